@@ -7,7 +7,7 @@ happens between steps costs time, and never a row. Heavy modules are imported by
 
 import logging
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 
 import sqlalchemy as sa
 from pydantic import BaseModel
@@ -190,7 +190,7 @@ def _build_facts(db: Database, job: Job) -> None:
 
     for fact in due_facts(job):
         saved = _Buckets()
-        with closing(FactStage(db, job, fact).build_all()) as buckets:
+        with FactStage(db, job, fact).building() as buckets:
             for n, bucket in enumerate(buckets):
                 saved.tables.append((list(bucket.changes), list(bucket.totals)))
                 for part, tables in enumerate((bucket.changes, bucket.totals)):

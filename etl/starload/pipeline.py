@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from datetime import date
-from functools import partial
 from typing import TYPE_CHECKING, Literal
 
 from starload.logs import log_result
@@ -28,7 +27,7 @@ def stages(db: Database, job: Job) -> LoadResult:
     dimensions.build_dimensions(db, job)
     dimensions.load_dimensions(db, job, stage_inserts=False)
     if not job.spread:
-        return publishing.publish(db, job, partial(facts.build_and_load_fact, db, job))
+        return publishing.publish(db, job, is_staged=False)
     for fact in facts.due_facts(job):
         spreading.stage_fact_elsewhere(db, job, fact)
     return publishing.publish(db, job)

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import sys
 from collections.abc import Callable
 
@@ -42,6 +43,8 @@ def main(arguments: list[str] | None = None) -> None:
     # Imports make many objects and no garbage; collecting among them, also at exit, is a tenth of a daily load.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+    # Or else numpy's idle threads spin for a tenth of a second, on the core that is hashing files.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
     try:
         with logging_to_stderr():
             app(arguments, prog_name="starload")

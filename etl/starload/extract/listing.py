@@ -74,11 +74,15 @@ def _content(file: File) -> bytes:
     return bytes(system.cat_file(path))
 
 
-def for_each(action: Callable[[File], T], files: Iterable[File]) -> dict[File, Future[T]]:
+def for_each(
+    action: Callable[[File], T], files: Iterable[File], meanwhile: Callable[[], object] | None = None
+) -> dict[File, Future[T]]:
     """Many files at a time, since most of the time for a remote one is spent waiting."""
     pool = ThreadPoolExecutor(8)
     try:
         futures = {file: pool.submit(action, file) for file in files}
+        if meanwhile:
+            meanwhile()
         wait(futures.values())
     finally:
         pool.shutdown(cancel_futures=True)

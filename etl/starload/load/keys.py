@@ -34,7 +34,9 @@ def existing_names(db: Database) -> set[str]:
 
 
 def indexes(table: sa.Table) -> list[Any]:
-    return [*([table.primary_key] if table.primary_key else []), *sorted(table.indexes, key=str)]
+    """A BRIN first: it is built on one core, which leaves the other to the caller's last sums."""
+    keys = [*([table.primary_key] if table.primary_key else []), *sorted(table.indexes, key=str)]
+    return sorted(keys, key=lambda key: key.dialect_kwargs.get("postgresql_using") != "brin")
 
 
 def foreign_keys(star: Star) -> list[Any]:

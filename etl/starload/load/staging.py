@@ -1,5 +1,6 @@
 """Tables that hold a load's changes until it is published."""
 
+from typing import Any
 from uuid import uuid4
 from zlib import crc32
 
@@ -40,6 +41,14 @@ class Staging:
         table = sa.Table(name, sa.MetaData(), *columns, schema=SCHEMA, prefixes=["unlogged"])
         self._db.execute(sa.schema.CreateTable(table))
         return self._tables.setdefault(name, table)
+
+    def hold(self, target: str, kind: str, query: sa.Select[Any]) -> sa.TableClause:
+        """The query's rows. Postgres works them out in parallel, which it never does for an insert."""
+        table = sa.table(
+            self._name(target, kind), *map(sa.column, query.selected_columns.keys()), schema=SCHEMA
+        )
+        self._db.verbatim(f"create unlogged table {self._db.name(table)} as {self._db.render(query)}")
+        return self._tables.setdefault(table.name, table)
 
     def append(self, target: str, kind: str, data: pa.Table) -> sa.TableClause | None:
         table = self.get(target, kind)

@@ -121,14 +121,18 @@ class Summaries:
                     sa.func.sum(base.c[name])
                     for name in (*(str(m.sum) for m in rollup.measures.values()), ROW_COUNT)
                 ]
-                rows = (
-                    sa.select(*grain, *sums)
+                names = [*rollup.grain_columns, *rollup.totals]
+                query = (
+                    sa.select(*(part.label(name) for part, name in zip([*grain, *sums], names, strict=True)))
                     .select_from(source)
                     .where(_among(grain[0], slices))
                     .group_by(*grain)
                 )
                 self.db.execute(table.delete().where(_among(table.c[rollup.grain[0]], slices)))
-                self.db.execute(table.insert().from_select([*rollup.grain_columns, *rollup.totals], rows))
+                self.db.execute(
+                    table.insert().from_select(names, self.staging.hold(rollup.name, "slices", query))
+                )
+                self.staging.drop(rollup.name, "slices")
 
     def _altered(self, merge: Merge, dimension: sa.Table, attribute: str) -> sa.Select[Any] | None:
         now = sa.func.coalesce(sa.func.to_jsonb(dimension.c[attribute]), sa.text("'null'"))

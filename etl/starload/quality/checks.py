@@ -28,6 +28,7 @@ Finding = tuple[str, str]
 
 CHECK_BEHIND = {"23502": "null_keys", "23505": "duplicates", "23503": "referential_integrity"}
 """By SQLSTATE, the check that a constraint enforces before the check itself can run."""
+_LISTED_KEYS = 10_000
 
 
 def run_checks(
@@ -106,13 +107,10 @@ class _Checker:
         rows = sa.select(changed, *wrong.values()).subquery()
         required = [rows.c[column.name].is_(None) for column in table.c if not column.nullable]
         faults: dict[Finding, Any] = {("null_keys", "lack a key"): sa.or_(*required)}
+        is_small = self.merge and self.expected.get(fact.name, 0) < BULK_ROWS
         for foreign in sorted(table.foreign_keys, key=str):
             key, parent = rows.c[foreign.parent.name], foreign.column
-            # As spans of numbers, the parent's keys are several times quicker to search than by a join.
-            spans = sa.select(sa.func.range_agg(sa.func.int4range(parent, parent + 1)))
-            if self.merge and self.expected.get(fact.name, 0) < BULK_ROWS:
-                spans = spans.where(parent.in_(sa.select(changed.c[key.name]).correlate(None)))
-            is_there = key.bool_op("<@")(sa.func.coalesce(spans.scalar_subquery(), sa.text("'{}'")))
+            is_there = self._is_among(key, parent, changed.c[key.name] if is_small else None)
             faults["referential_integrity", f"have a {key.name} that {parent.table.name} lacks"] = ~is_there
         if fact.date:
             today = int(f"{datetime.now(UTC) + timedelta(hours=14):%Y%m%d}")
@@ -126,6 +124,21 @@ class _Checker:
                 self.db.scalar(balance.where(files.c.source == fact.source, ledger.STANDING)) or 0
             )
         yield from self._scan(table, rows, rows.c[fact.id], faults, is_written)
+
+    def _is_among(self, key: Any, parent: sa.Column[int], wanted: sa.ColumnElement[int] | None) -> Any:
+        """Bounds, a short list and spans of numbers are each several times quicker to search than a join."""
+        spans = sa.select(sa.func.range_agg(sa.func.int4range(parent, parent + 1)))
+        if wanted is not None:
+            spans = spans.where(parent.in_(sa.select(wanted).correlate(None)))
+        else:
+            ends = sa.select(sa.func.min(parent), sa.func.max(parent), sa.func.count(parent.distinct()))
+            low, high, count = self.db.execute(ends).one()
+            if count and count == high - low + 1:
+                return key.between(low, high)
+            if count <= _LISTED_KEYS:
+                listed = self.db.execute(sa.select(parent)).scalars().all()
+                return key == sa.any_(sa.literal(listed, sa.ARRAY(sa.Integer)))
+        return key.bool_op("<@")(sa.func.coalesce(spans.scalar_subquery(), sa.text("'{}'")))
 
     def _scan(
         self, table: sa.Table, source: sa.FromClause, key: Any, faults: dict[Finding, Any], counted: Any

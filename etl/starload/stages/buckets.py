@@ -43,7 +43,7 @@ class Sorter:
         key = _key(fact, rows)
         order = np.argsort(ranks(key, key.column_names), kind="stable")
         ends = np.unique(np.linspace(0, len(rows), self.slices + 1).astype(np.int64))
-        work.write(name, rows.take(order), ends[1:])
+        work.write(name, pc.take(rows, order, boundscheck=False), ends[1:])
         fences = {
             "part": pa.repeat(name, len(ends) - 1),
             "slice": np.arange(len(ends) - 1),
@@ -78,10 +78,12 @@ def read_bucket(job: Job, fact: Fact, bucket: Bucket) -> tuple[pa.Table, int]:
     is_past, is_reached = _below(fences["last"], bucket.low), _below(fences["first"], bucket.high)
     wanted = groupby(fences.filter(is_reached & ~is_past).to_pylist(), lambda fence: fence["part"])
     before, runs = int(np.asarray(fences["rows"])[is_past].sum()), []
-    for name, slices in wanted:
+    for name, slices in ((name, list(slices)) for name, slices in wanted):
         rows = job.work.read(name, [fence["slice"] for fence in slices])
-        keys = _texts(_key(fact, rows))
-        start, stop = (int(_below(keys, bound).sum()) for bound in (bucket.low, bucket.high))
+        # Only the outer slices can hold keys of other buckets.
+        head, tail = rows[: slices[0]["rows"]], rows[len(rows) - slices[-1]["rows"] :]
+        start = int(_below(_texts(_key(fact, head)), bucket.low).sum())
+        stop = len(rows) - int((~_below(_texts(_key(fact, tail)), bucket.high)).sum())
         before += start
         runs.append(rows[start:stop])
     return pa.concat_tables(runs).combine_chunks(), before

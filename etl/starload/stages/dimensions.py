@@ -1,10 +1,12 @@
 """Builds the dimensions' changes from the extracted rows, and stages them."""
 
 from contextlib import closing
+from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from starload.ahead import map_ahead
 from starload.load import ledger, rejects, stored
 from starload.load.database import Database
 from starload.load.merge import next_key
@@ -35,10 +37,11 @@ def build_dimensions(db: Database, job: Job) -> None:
         every = {name: known.get(name, []) + new[name] for name in seen}
         job.work.save(f"{source}.labels", NewLabels(every=every, new=new))
     # A savepoint that is rolled back gives up its locks, which `relax_foreign_keys` relies on.
-    with closing(db.savepoint()):
-        for done, dimension in enumerate(job.warehouse.dimensions.values(), 1):
-            _build(db, job, dimension)
-            job.progress("Building dimensions", done, len(job.warehouse.dimensions))
+    dimensions = job.warehouse.dimensions.values()
+    with closing(db.savepoint()), map_ahead(partial(_build, db, job), dimensions, 2) as built:
+        for done, (dimension, members) in enumerate(zip(dimensions, built, strict=True), 1):
+            _unlearn_the_erased(job, dimension, members)
+            job.progress("Building dimensions", done, len(dimensions))
 
 
 def load_dimensions(db: Database, job: Job, stage_inserts: bool = True) -> None:
@@ -51,7 +54,7 @@ def load_dimensions(db: Database, job: Job, stage_inserts: bool = True) -> None:
                 staging.append(dimension.name, kind, job.work.read(f"{dimension.name}.{kind}"))
 
 
-def _build(db: Database, job: Job, dimension: Dimension) -> None:
+def _build(db: Database, job: Job, dimension: Dimension) -> pa.Table:
     deliveries, accounts = job.extracted(dimension.source).deliveries, job.warehouse.accounts(dimension)
     rows, counts = dim_rows.identified(dimension, _rows(job, dimension)), Tally()
     if accounts:
@@ -82,7 +85,6 @@ def _build(db: Database, job: Job, dimension: Dimension) -> None:
         changes |= account_for(bad, keep(good, written), open_rejects, dim_rows.reject_keys)
     named = known.versions.filter(pc.is_in(known.versions["match_id"], good["match_id"]))
     changes["builds_on"] = pa.table({"file_id": pc.unique(named["changed_by_file"]).drop_null()})
-    _unlearn_the_erased(job, dimension, result.members)
     undated = pc.unique(good["_file"].filter(good["_day"].is_null())).to_pylist()
     built = Built(first_key=known.next_key, snapshots=undated if accounts or dimension.history else [])
     note(built, counts, changes)
@@ -90,6 +92,7 @@ def _build(db: Database, job: Job, dimension: Dimension) -> None:
     for kind, table in {**changes, "members": _for_facts(job, dimension, result.members, seen)}.items():
         job.work.write(f"{dimension.name}.{kind}", table)
     job.work.save(f"{dimension.name}.built", built)
+    return result.members
 
 
 def _for_facts(job: Job, dimension: Dimension, members: pa.Table, seen: pa.Table) -> pa.Table:

@@ -3,12 +3,13 @@
 import logging
 from collections.abc import Generator
 from contextlib import closing
+from dataclasses import dataclass, field
 from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from starload.ahead import read_ahead
+from starload.ahead import map_ahead
 from starload.errors import RefusedFileError
 from starload.extract.files import open_file
 from starload.extract.listing import check_unchanged, for_each
@@ -69,9 +70,13 @@ def _shares(job: Job, source: str) -> list[list[Delivery]]:
 
 def _read(source: str, sorter: Sorter | None, job: Job, share: list[Delivery]) -> Extracted:
     harvest = _Harvest(job, source, Extracted(deliveries=share), sorter)
-    with explained(), closing(read_ahead(_typed(job, source, share))) as tables:
-        for rows in tables:
-            harvest.add(rows)
+    with (
+        explained(),
+        closing(_typed(job, source, share)) as tables,
+        map_ahead(harvest.write, enumerate(tables), 2) as parts,
+    ):
+        for part in parts:
+            harvest.add(part)
         return harvest.finish()
 
 
@@ -112,65 +117,65 @@ def _size(job: Job, deliveries: list[Delivery]) -> int:
     )
 
 
+@dataclass
+class _Part:
+    noted: Extracted
+    kept: dict[str, pa.Table] = field(default_factory=dict)
+
+
 class _Harvest:
     def __init__(self, job: Job, source: str, extracted: Extracted, sorter: Sorter | None) -> None:
         self.job, self.source, self.extracted, self.sorter = job, source, extracted, sorter
         self.columns = job.warehouse.sources[source].all_columns
-        owner, *self.drawn = job.warehouse.fed_by(source)
+        owner, *drawn = job.warehouse.fed_by(source)
         self.fact = owner if isinstance(owner, Fact) else None
+        self.drawn = [table for table in drawn if isinstance(table, Dimension)]
+        self.links = {f"{link.column}.ids": link for link in (self.fact.linked if self.fact else [])}
         self.kept: dict[str, list[pa.Table]] = {}
 
-    def add(self, rows: pa.Table) -> None:
-        if self.fact:
-            rows = with_required_parts(self.fact, rows)
-            self._note_days(self.fact, rows)
-            for link in self.fact.linked:
-                self._keep(f"{link.column}.ids", _ids(link, rows), ["match_id"])
-        for dimension in self.drawn:
-            assert isinstance(dimension, Dimension)
-            self._keep(dimension.name, drawn_from(dimension, rows), None)
-        self._note_labels(rows)
-        self._write(rows)
+    def write(self, numbered: tuple[int, pa.Table]) -> _Part:
+        """Several parts are written at once, and then added in order."""
+        (number, rows), fact = numbered, self.fact
+        rows, name = with_required_parts(fact, rows) if fact else rows, self._name(f"rows.{number}")
+        noted = Extracted(tables={"rows": [name]}, rows=len(rows), labels=self._labels(rows))
+        kept = {ids: _ids(link, rows) for ids, link in self.links.items()}
+        kept |= {dimension.name: drawn_from(dimension, rows) for dimension in self.drawn}
+        noted.days = _days(fact, rows) if fact else []
+        if fact and self.sorter:
+            kept |= self.sorter.write(self.job.work, name, fact, rows)
+        else:
+            self.job.work.write(name, rows)
+        return _Part(noted, kept)
+
+    def add(self, part: _Part) -> None:
+        self.extracted.add(part.noted)
+        for name, rows in part.kept.items():
+            tables = self.kept.setdefault(name, [])
+            tables.append(rows)
+            # As they grow, only one row stays for each id, or else the last of each kind.
+            if sum(map(len, tables[1:])) > max(500_000, len(tables[0])):
+                key = ["match_id"] if name in self.links else None
+                tables[:] = [distinct(pa.concat_tables(tables), key or rows.column_names, last=not key)]
 
     def finish(self) -> Extracted:
         if not self.extracted.tables:
-            self.add(pa.schema([*schema_of(self.columns), *PROVENANCE]).empty_table())
+            self.add(self.write((0, pa.schema([*schema_of(self.columns), *PROVENANCE]).empty_table())))
         for name, tables in self.kept.items():
-            self.job.work.write(self._next_part(name), pa.concat_tables(tables))
+            self.extracted.tables[name] = [self._name(name)]
+            self.job.work.write(self._name(name), pa.concat_tables(tables))
         return self.extracted
 
-    def _next_part(self, name: str) -> str:
-        parts = self.extracted.tables.setdefault(name, [])
-        parts.append(f"{self.source}.{self.extracted.deliveries[0].file_id}.{name}.{len(parts)}")
-        return parts[-1]
+    def _name(self, table: str) -> str:
+        return f"{self.source}.{self.extracted.deliveries[0].file_id}.{table}"
 
-    def _keep(self, name: str, rows: pa.Table, key: list[str] | None) -> None:
-        """Collects rows, and as they grow keeps one for each `key`, or else the last of each kind."""
-        tables = self.kept.setdefault(name, [])
-        tables.append(rows)
-        if sum(map(len, tables[1:])) > max(500_000, len(tables[0])):
-            tables[:] = [distinct(pa.concat_tables(tables), key or rows.column_names, last=not key)]
+    def _labels(self, rows: pa.Table) -> dict[str, list[str]]:
+        good = keep(rows.select([n for n, c in self.columns.items() if c.type == "label"]), is_good(rows))
+        return {name: pc.unique(good[name]).drop_null().to_pylist() for name in good.column_names}
 
-    def _note_days(self, fact: Fact, rows: pa.Table) -> None:
-        good, days = is_good(rows), self.extracted.days
-        for name in fact.dates.values():
-            span = pc.min_max(keep(rows.select([name]), good)[name]).as_py()
-            days = days + [day_key(day) for day in span.values() if day]
-        self.extracted.days = [min(days), max(days)] if days else []
 
-    def _note_labels(self, rows: pa.Table) -> None:
-        for name in (name for name, column in self.columns.items() if column.type == "label"):
-            seen = pc.unique(keep(rows.select([name]), is_good(rows))[name]).drop_null().to_pylist()
-            self.extracted.labels[name] = list(dict.fromkeys([*self.extracted.labels.get(name, []), *seen]))
-
-    def _write(self, rows: pa.Table) -> None:
-        part = self._next_part("rows")
-        self.extracted.rows += len(rows)
-        if self.fact and self.sorter:
-            for name, table in self.sorter.write(self.job.work, part, self.fact, rows).items():
-                self.kept.setdefault(name, []).append(table)
-        else:
-            self.job.work.write(part, rows)
+def _days(fact: Fact, rows: pa.Table) -> list[int]:
+    good = keep(rows.select(list(dict.fromkeys(fact.dates.values()))), is_good(rows))
+    return [day_key(day) for days in good.columns for day in pc.min_max(days).as_py().values() if day]
 
 
 def _ids(link: Link, rows: pa.Table) -> pa.Table:

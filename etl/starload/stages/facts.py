@@ -1,13 +1,13 @@
 """Builds the facts' changes a bucket at a time, and copies them to Postgres."""
 
-from collections.abc import Generator, Iterable
-from contextlib import closing, nullcontext
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, nullcontext
 
 import numpy as np
 import pyarrow as pa
 
 from starload.ahead import map_ahead
-from starload.load import keys, rejects, stored
+from starload.load import rejects, stored
 from starload.load.copy import copy_in
 from starload.load.database import Database, connect
 from starload.load.merge import next_key
@@ -57,18 +57,23 @@ class FactStage:
         built.counts += counts
         return built
 
-    def build_all(self) -> Generator[BuiltBucket, None, None]:
-        """Builds the next buckets on other threads while the caller deals with this one."""
-        buckets, built = buckets_of(self.job, self.fact), Built(first_key=self.first_key)
+    @contextmanager
+    def building(self) -> Iterator[Iterator[BuiltBucket]]:
+        """Builds the next buckets on other threads while the caller is busy."""
+        buckets = buckets_of(self.job, self.fact)
         # Stored rows can be fetched side by side unless this transaction may have changed them already.
         self._fetches_aside = len(buckets) > 1 and not (
             self._is_empty[0] or self.job.plan.options.dry_run or self.fact.feed.is_derived
         )
-        with closing(map_ahead(self.build, buckets, 2)) as results:
-            for done, result in enumerate(results, 1):
-                note(built, result.counts, result.changes)
-                yield result
-                self.job.progress(f"Loading {self.fact.name}", done, len(buckets))
+        with map_ahead(self.build, buckets, 2, spare=2) as results:
+            yield self._noted(results, len(buckets))
+
+    def _noted(self, results: Iterator[BuiltBucket], count: int) -> Iterator[BuiltBucket]:
+        built = Built(first_key=self.first_key)
+        for done, result in enumerate(results, 1):
+            note(built, result.counts, result.changes)
+            yield result
+            self.job.progress(f"Loading {self.fact.name}", done, count)
         self.conclude(built)
 
     def _stored(self, rows: pa.Table) -> tuple[pa.Table, pa.Table]:
@@ -92,14 +97,6 @@ class FactStage:
         self.job.work.save(f"{self.fact.name}.built", built)
 
 
-def build_and_load_fact(db: Database, job: Job, fact: Fact, load_id: int) -> Totals:
-    """Both stages at once, inside the publishing transaction, each busy while the other is."""
-    stage = FactStage(db, job, fact)
-    keys.bare_if_empty(db, job.star[fact.name], stage.extracted.rows)
-    with closing(stage.build_all()) as buckets:
-        return load_fact(db, job, fact, buckets, load_id)
-
-
 def due_facts(job: Job) -> list[Fact]:
     return [fact for fact in job.warehouse.facts.values() if job.plan.of(fact.source)]
 
@@ -117,7 +114,9 @@ def load_fact(
     for bucket in buckets:
         for kind, rows in bucket.changes.items():
             if load_id and kind == "inserts":
-                copy_in(db, job.star[fact.name], put(rows, load_id=np.full(len(rows), load_id, np.int32)))
+                stamped = put(rows, load_id=np.full(len(rows), load_id, np.int32))
+                blank = [name for name in fact.markers if rows[name].null_count == len(rows)]
+                copy_in(db, job.star[fact.name], stamped.drop_columns(blank))
             else:
                 staging.append(fact.name, kind, rows)
         totals.add(bucket.totals)

@@ -30,15 +30,16 @@ class Extracted(BaseModel):
     rows: int = 0
     labels: dict[str, list[str]] = {}
     days: list[int] = []
-    """Days, among them the first and the last that the rows need in the calendar."""
+    """The first and the last day that the rows need in the calendar."""
 
     def add(self, share: "Extracted") -> None:
         self.deliveries += share.deliveries
         self.rows += share.rows
-        self.days += share.days
+        days = self.days + share.days
+        self.days = [min(days), max(days)] if days else []
         for own, more in ((self.tables, share.tables), (self.labels, share.labels)):
             for name, items in more.items():
-                own.setdefault(name, []).extend(items)
+                own[name] = list(dict.fromkeys([*own.get(name, []), *items]))
 
 
 class Built(BaseModel):

@@ -1,8 +1,10 @@
 """Merges one layer of a load, which is what some sources staged, into the published tables and the ledger."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, ExitStack
+from itertools import chain, islice
 
 import sqlalchemy as sa
 
@@ -19,13 +21,11 @@ from starload.model.delivery import OUTCOMES, Tally
 from starload.model.fact import Fact
 from starload.model.result import LoadResult
 from starload.model.warehouse import CALENDAR
-from starload.stages.facts import due_facts
+from starload.stages.facts import FactStage, due_facts, load_fact
 from starload.stages.job import Job
 from starload.stages.outdated import follow_attributes
+from starload.transform.fact_builder import BuiltBucket
 from starload.transform.summaries import Totals
-
-LoadFact = Callable[[Fact, int], Totals]
-"""Loads a fact under the load's id, once the dimensions are in, and gives what it adds to the summaries."""
 
 
 class Layer:
@@ -43,22 +43,29 @@ class Layer:
         deleted = sum(built.rows["deletes"] for built in self.built.values())
         keys.relax_foreign_keys(self.db, self.star, url, written, deleted)
 
-    def apply(self, load_fact: LoadFact | None, earlier_days: list[int]) -> None:
+    def apply(self, is_staged: bool, earlier_days: list[int]) -> None:
         # Inferred members follow the facts, since only those that an accepted row names are stored.
         self.db.verbatim("set constraints all deferred")
-        self._merge_dimensions(Staging(self.db, self.job.plan.token))
-        if self.days:
-            days = self.days + earlier_days
-            calendar.extend(self.merge, self.star[CALENDAR], min(days), max(days))
-        totals = [load_fact(fact, self.merge.load_id) if load_fact else Totals([]) for fact in self.facts]
+        unstaged, totals = [] if is_staged else self.facts, {}
+        with ExitStack() as stack:
+            coming = (stack.enter_context(self._building(fact)) for fact in unstaged)
+            begun = list(islice(coming, 1))  # The first buckets are built while the dimensions go in.
+            self._merge_dimensions(Staging(self.db, self.job.plan.token))
+            if self.days:
+                days = self.days + earlier_days
+                calendar.extend(self.merge, self.star[CALENDAR], min(days), max(days))
+            for fact, buckets in zip(unstaged, chain(begun, coming), strict=True):
+                totals[fact.name] = load_fact(self.db, self.job, fact, buckets, self.merge.load_id)
+        for fact in unstaged:  # No file can be refused any more, and the indexes need the memory.
+            self.job.work.discard(self.extracted[fact.source].tables["rows"])
         self.staging = Staging(self.db, self.job.plan.token)
         self.summaries = Summaries(self.db, self.star, self.staging)
         self.built |= {fact.name: self.job.built(fact.name) for fact in self.facts}
         for fact in self.facts:
             self._add_inferred(fact)
         self.db.verbatim("set constraints all immediate")
-        for fact, unstaged in zip(self.facts, totals, strict=True):
-            self._merge_fact(fact, unstaged)
+        for fact in self.facts:
+            self._merge_fact(fact, totals.get(fact.name, Totals([])))
         self._note_additions()
         for fact in self.facts:
             self._remove_replaced(fact)
@@ -79,6 +86,10 @@ class Layer:
         result.checks += follow_attributes(self.merge, self.job, self.staging)
         # Whatever other runs have staged is out of date from here on.
         self.staging.drop()
+
+    def _building(self, fact: Fact) -> AbstractContextManager[Iterator[BuiltBucket]]:
+        keys.bare_if_empty(self.db, self.star[fact.name], self.extracted[fact.source].rows)
+        return FactStage(self.db, self.job, fact).building()
 
     def _merge_dimensions(self, staging: Staging) -> None:
         for name, dimension in self.job.warehouse.dimensions.items():

@@ -5,7 +5,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
 from fnmatch import fnmatch
+from functools import partial
 from hashlib import sha256
+from importlib import import_module
 from itertools import count
 from typing import Any, Literal, NamedTuple
 from uuid import uuid4
@@ -181,7 +183,9 @@ class _Planner:
         land = self.sources[source].land
         landed = {place.file: read for place, read in landing.placed(self.reads[source]).items()}
         reads = {f: landed.get(name) if land else self.reads[source].get(f.name) for name, f in found.items()}
-        hashed = for_each(digest, (file for file, read in reads.items() if not _is_untouched(file, read)))
+        touched = (file for file, read in reads.items() if not _is_untouched(file, read))
+        # A file that was never read means a load, whose longest import can hide the hashing.
+        hashed = for_each(digest, touched, None if all(reads.values()) else partial(import_module, "pandas"))
         for name, file in found.items():
             self.names.append(file.name)
             read: Any = reads[file]

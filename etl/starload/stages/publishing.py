@@ -4,7 +4,6 @@ import logging
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
 
 import psycopg2
 from sqlalchemy.exc import IntegrityError
@@ -19,22 +18,21 @@ from starload.stages import landing
 from starload.stages.deriving import derived_job
 from starload.stages.dimensions import build_dimensions, load_dimensions
 from starload.stages.extracting import extract
-from starload.stages.facts import build_and_load_fact
 from starload.stages.job import Job
-from starload.stages.merging import Layer, LoadFact
+from starload.stages.merging import Layer
 from starload.stages.plan import blank_result
 
 log = logging.getLogger("starload")
 
 
-def publish(db: Database, job: Job, load_fact: LoadFact | None = None) -> LoadResult:
+def publish(db: Database, job: Job, is_staged: bool = True) -> LoadResult:
     """Raises unless the checks pass; the caller, who holds the turn, then commits.
 
-    Without `load_fact`, the facts have been staged already.
+    Facts that aren't staged yet are built on the way.
     """
     plan, load = job.plan, _Load(db, job)
     with _constraints_as_checks(load.result):
-        load.add(job, load_fact, None if plan.options.dry_run else job.project.url)
+        load.add(job, is_staged, None if plan.options.dry_run else job.project.url)
         for source in job.warehouse.derived:
             load.derive(source)
         job.progress("Checking and publishing", 0, 1)
@@ -52,11 +50,11 @@ class _Load:
         self.merge, self.expected = Merge(db, ledger.next_load_id(db)), Counter[str]()
         self.days: list[int] = []
 
-    def add(self, job: Job, load_fact: LoadFact | None, url: str | None = None) -> None:
+    def add(self, job: Job, is_staged: bool, url: str | None = None) -> None:
         """`url` is for the first layer only: later, this transaction's own locks are in the way."""
         layer = Layer(self.merge, job)
         layer.relax_foreign_keys(url)
-        layer.apply(load_fact, self.days)
+        layer.apply(is_staged, self.days)
         layer.record(self.result)
         self.expected.update(layer.expected)
         self.days += layer.days
@@ -68,7 +66,7 @@ class _Load:
                 extract(job, source)
                 build_dimensions(self.db, job)
                 load_dimensions(self.db, job)
-                self.add(job, partial(build_and_load_fact, self.db, job))
+                self.add(job, is_staged=False)
         except (RefusedFileError, RefusedFilesError) as refusal:
             # It can't be held back as a file is: the next load's query wouldn't see these rows as changed.
             raise StarloadError(str(refusal)) from None

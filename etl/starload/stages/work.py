@@ -30,6 +30,10 @@ class Work:
         with suppress(FileNotFoundError):
             self._system.rm(self._folder, recursive=True)
 
+    def discard(self, names: Iterable[str]) -> None:
+        for name in names:
+            self._system.rm_file(f"{self._folder}/{name}.arrow")
+
     def save(self, name: str, note: BaseModel) -> None:
         self._system.pipe_file(f"{self._folder}/{name}.json", note.model_dump_json().encode())
 
@@ -44,7 +48,9 @@ class Work:
             pieces = [rows[start:end] for start, end in pairwise([0, *ends])]
         with (
             self._system.open(f"{self._folder}/{name}.arrow", "wb") as file,
-            pa.ipc.new_file(file, table.schema) as writer,
+            # A slice's columns are small, and the system takes them twice as fast in large pieces.
+            pa.output_stream(file, buffer_size=1 << 20) as buffered,
+            pa.ipc.new_file(buffered, table.schema) as writer,
         ):
             for piece in pieces:
                 writer.write_table(piece)

@@ -28,7 +28,8 @@ def schema_of(columns: dict[str, Column]) -> pa.Schema:
 def whole(values: pa.Array | pa.ChunkedArray) -> pa.Array:
     if not isinstance(values, pa.ChunkedArray):
         return values
-    return values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()
+    filled = [chunk for chunk in values.chunks if len(chunk)]
+    return filled[0] if len(filled) == 1 else values.combine_chunks()
 
 
 def numbers(values: pa.ChunkedArray, null: int = -1) -> Numbers:
@@ -40,6 +41,15 @@ def mask(values: pa.ChunkedArray) -> Mask:
     bits = np.frombuffer(flags.buffers()[1] or b"", np.uint8)
     # Many times quicker than Arrow's own conversion, which goes bit by bit.
     return np.unpackbits(bits, count=flags.offset + len(flags), bitorder="little")[flags.offset :].view(bool)
+
+
+def text_bytes(texts: pa.Array) -> tuple[Numbers, bytes]:
+    """Where each text starts, with the end of the last, in the bytes of them all."""
+    if not len(texts):
+        return np.zeros(1, np.int32), b""
+    _, offsets, data = texts.buffers()
+    starts = np.frombuffer(offsets, np.int32, len(texts) + 1, texts.offset * 4)
+    return starts - starts[0], data[int(starts[0]) : int(starts[-1])].to_pybytes() if data else b""
 
 
 def put(table: pa.Table, **columns: Any) -> pa.Table:
@@ -109,8 +119,10 @@ def _digits(column: pa.ChunkedArray, ordered: bool) -> tuple[Numbers, int]:
 def distinct(table: pa.Table, names: Sequence[str], last: bool = False) -> pa.Table:
     if table.num_columns == 1 and not last:
         return pa.table([pc.unique(table[0])], table.column_names)
-    repeated = pd.Index(sparse_codes(table, names)).duplicated("last" if last else "first")
-    return keep(table, ~repeated)
+    kinds, turns = dense(sparse_codes(table, names)), np.arange(len(table), dtype=np.int32)
+    turns, latest = turns if last else turns[::-1], np.zeros(kinds.max(initial=-1) + 1, np.int32)
+    np.maximum.at(latest, kinds, turns)
+    return keep(table, latest.take(kinds) == turns)
 
 
 def among(rows: pa.Table, others: list[pa.Table], names: list[str]) -> Mask:
@@ -143,7 +155,7 @@ def match_ids(table: pa.Table, names: Sequence[str], ignore_case: bool) -> pa.Ch
 
 def folded(texts: pa.Array | pa.ChunkedArray) -> pa.ChunkedArray:
     """Text without its case, however its accents are encoded. Greek has two small forms of one capital."""
-    if pc.all(pc.string_is_ascii(texts)).as_py():
+    if text_bytes(whole(texts).cast(pa.string()))[1].isascii():
         return pc.ascii_lower(texts)
     return pc.replace_substring(
         pc.utf8_lower(pc.utf8_normalize(texts, "NFC")), "ς", "\N{GREEK SMALL LETTER SIGMA}"

@@ -10,20 +10,12 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from starload.transform.frames import text_bytes
 from starload.transform.reading import Ints
 
 NINES = bytes.maketrans(b"012345678", b"9" * 9)
 LONGEST = 120
 """No number or date has more characters."""
-
-
-def text_bytes(texts: pa.Array) -> tuple[NDArray[np.int32], bytes]:
-    """Where each text starts, with the end of the last, in the bytes of them all."""
-    if not len(texts):
-        return np.zeros(1, np.int32), b""
-    _, offsets, data = texts.buffers()
-    starts = np.frombuffer(offsets, np.int32, len(texts) + 1, texts.offset * 4)
-    return starts - starts[0], data[int(starts[0]) : int(starts[-1])].to_pybytes() if data else b""
 
 
 def byte_span(shape: str, span: tuple[int, int]) -> tuple[int, int]:

@@ -88,8 +88,13 @@ class _Cells:
         return np.bincount(self._of_row[counted], minlength=self._size)
 
     def count_distinct(self, keys: Numbers, counted: Mask | slice) -> Numbers:
-        pairs = np.sort((keys.astype(np.int64) * self._size + self._of_row)[counted])
-        return np.bincount(pairs[np.diff(pairs, prepend=-1) != 0] % self._size, minlength=self._size)
+        """Most keys lie in one cell, so only the rows that stray from a key's cell need sorting."""
+        keys, cells = keys[counted].astype(np.intp), self._of_row[counted]
+        homes = np.full(keys.max(initial=-1) + 1, self._size)
+        homes[keys] = cells
+        strays = np.flatnonzero(homes.take(keys) != cells)
+        others = np.unique(keys[strays] * self._size + cells[strays]) % self._size
+        return np.bincount(np.concatenate([homes, others]), minlength=self._size)[: self._size]
 
     def sum(self, amounts: pa.ChunkedArray, counted: Mask | slice = _ALL) -> pa.Array:
         """Exact: each 128-bit value is added in three pieces, and what they overflow is carried."""

@@ -4,9 +4,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from starload.model.source import Column
-from starload.transform.frames import Mask, mask
+from starload.transform.frames import Mask, mask, text_bytes
 from starload.transform.reading import Reading, reading
-from starload.transform.shapes import text_bytes
 from starload.transform.types import NATIVE
 
 LONGEST_ID = 255
