@@ -14,7 +14,7 @@ from starload.load.database import connect
 from starload.model.source import KEY, Column
 from starload.model.summary import Summary
 from starload.stages import buckets
-from starload.transform.frames import mask, ranks, schema_of
+from starload.transform.frames import distinct, mask, ranks, schema_of
 from starload.transform.summaries import combined
 
 ORDERS = ["1", "10", "9", "a", "A", "a b", "a-1", "Z", "é", "Ω", "~", "1" * 80]
@@ -89,6 +89,22 @@ def test_measures_skip_blanks_and_reversals(shop):
         4,,2025-05-06,TEA,ANN,S1,1,1.00,0""")
     totals = "select numbered, numbered_sales, numbers, row_count from lines order by store_key"
     assert shop.rows(totals) == [(2, 1, 7, 3), (0, 0, 0, 1)]
+
+
+def test_an_order_counts_once_in_each_cell_that_it_reaches(shop):
+    orders = {"of": "fact_sales", "grain": ["date_key"], "measures": {"orders": {"count": "keys"}}}
+    shop.declare(summaries__orders=orders)
+    die = Random(2)
+    rows = [(order, line, die.randint(1, 4)) for order in range(40) for line in range(die.randint(1, 6))]
+    shop.run("\n".join(f"{order},{line},2025-05-0{day},TEA,ANN,N1,1,1.00,0" for order, line, day in rows))
+    expected = [(20250500 + day, len({row[0] for row in rows if row[2] == day})) for day in range(1, 5)]
+    assert shop.rows("select date_key, orders from orders order by 1") == expected
+
+
+def test_distinct_keeps_the_first_or_the_last_of_each_kind():
+    table = pa.table({"name": ["b", None, "a", "b", None, "b"], "turn": range(6)})
+    assert distinct(table, ["name"])["turn"].to_pylist() == [0, 1, 2]
+    assert distinct(table, ["name"], last=True)["turn"].to_pylist() == [2, 4, 5]
 
 
 def test_ranks_follow_the_indexs_order_and_masks_their_slice():

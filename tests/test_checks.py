@@ -48,11 +48,19 @@ def test_a_check_stops_the_load(shop, check):
     assert shop.revenue == 15
 
 
-@pytest.mark.parametrize("bulk_rows", [1, keys.BULK_ROWS])
-@pytest.mark.parametrize("orphan", [0, 77, 101], ids=["below", "in a gap", "above"])
-def test_the_referential_check_stands_in_for_skipped_triggers(shop, monkeypatch, bulk_rows, orphan):
+@pytest.mark.parametrize(("bulk_rows", "listed"), [(1, 0), (1, 100), (keys.BULK_ROWS, 0)])
+@pytest.mark.parametrize(
+    ("moved", "orphan"),
+    [(True, 0), (True, 77), (True, 101), (False, 0), (False, 77)],
+    ids=["below", "in a gap", "above", "below, no gap", "above, no gap"],
+)
+def test_the_referential_check_stands_in_for_skipped_triggers(
+    shop, monkeypatch, bulk_rows, listed, moved, orphan
+):
     shop.run(FIRST)
-    shop.rows("update dim_product set product_key = 99 where product_id = 'JAM'")
+    if moved:
+        shop.rows("update dim_product set product_key = 99 where product_id = 'JAM'")
+    monkeypatch.setattr(checks, "_LISTED_KEYS", listed)
     monkeypatch.setattr(checks, "BULK_ROWS", bulk_rows)
     monkeypatch.setattr(keys, "_FEW_ROWS", 0)
     monkeypatch.setattr(

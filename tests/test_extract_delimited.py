@@ -106,6 +106,11 @@ def test_a_real_row_never_passes_for_furniture(tmp_path, blocks):
     assert (cells(reader), each(reader, "fault")) == (rows, [None] * 4)
 
 
+def test_a_header_that_begins_with_a_digit_may_come_again(tmp_path, blocks):
+    reader = opened(tmp_path, "2025,id,amount\n1,A,5\n2025,id,amount\n2,B,6\n")
+    assert cells(reader) == [["A", "5"], ["B", "6"]]
+
+
 def test_a_doubtful_total_is_set_aside(tmp_path, blocks):
     reader = opened(tmp_path, "id,amount\nNorth,5\nTotal,5\n")
     assert [bool(fault) for fault in each(reader, "fault")] == [False, True]

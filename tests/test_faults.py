@@ -12,6 +12,7 @@ import subprocess
 import sys
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -20,7 +21,8 @@ import pytest
 import starload
 from shop import Shop, execute, run_when_started
 from starload import server
-from starload.errors import TransientError
+from starload.errors import StarloadError, TransientError
+from starload.load.database import connect
 from starload.model.delivery import OUTCOMES
 from starload.stages import publishing
 
@@ -99,6 +101,20 @@ def test_a_dropped_connection(shop):
     run_with(shop, lambda backend: shop.rows(f"select pg_terminate_backend({backend}, 5000)"))
     assert shop.value("select status from starload.loads where load_id = 2") == "failed"
     assert_the_next_run_finishes(shop, before)
+
+
+@pytest.mark.parametrize(
+    ("statement", "cause"),
+    [("select 1 / 0", "division by zero"), ("select pg_terminate_backend(pg_backend_pid())", "terminat")],
+)
+def test_an_error_that_another_thread_met_first_is_the_one_shown(database_url, statement, cause):
+    def share():
+        with connect(database_url) as db, ThreadPoolExecutor() as pool:
+            assert pool.submit(db.verbatim, statement).exception()
+            db.verbatim("select 1")
+
+    with pytest.raises(StarloadError, match=cause):
+        share()
 
 
 def test_postgres_stopped_hard(tmp_path):

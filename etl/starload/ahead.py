@@ -23,10 +23,13 @@ def map_ahead(
             coming.extend(islice(submitted, 1))
             yield result
 
-    with ThreadPoolExecutor(threads, "starload") as pool:
+    pool = ThreadPoolExecutor(threads, "starload")
+    try:
         submitted = (pool.submit(task, item) for item in items)
         coming = deque(islice(submitted, threads + spare))
         yield results()
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def read_ahead(items: Generator[T, None, None]) -> Generator[T, None, None]:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from starload.extract.batch import Batch
@@ -30,6 +31,8 @@ class Furniture:
         self._needed = [positions[name] for name in needed if name in positions]
         gap = rf'[\s"\x1a\x{{a0}}\x{{feff}}\x{ord(separator):02x}]*'
         names = "|".join(re.escape(header.strip()) for header in headers if header.strip())
+        self._has_numbered_header = any(header.strip()[:1].isdigit() for header in headers)
+        """Or else a row that begins with a digit, as most do, is no furniture."""
         self._blank = f"^{gap}$"
         self._suspect = rf'(?i)^{gap}(?:$|(?:{_TOTAL})[^a-z]*$|(?:{names})[" ]*(?:$|\x{ord(separator):02x}))'
 
@@ -48,6 +51,9 @@ class Furniture:
             yield last
 
     def _without_furniture(self, batch: Batch) -> tuple[Batch, bool]:
+        initials = pc.binary_slice(batch.raw.view(pa.binary()), 0, 1).view(pa.string())
+        if not self._has_numbered_header and pc.all(pc.ascii_is_decimal(initials)).as_py():
+            return batch, False
         suspects = pc.indices_nonzero(pc.match_substring_regex(batch.raw, self._suspect)).to_numpy()
         if not len(suspects):
             return batch, False

@@ -8,8 +8,9 @@ from typing import Any
 
 import psycopg2
 import sqlalchemy as sa
+from psycopg2.errors import InFailedSqlTransaction
 from psycopg2.extensions import quote_ident
-from sqlalchemy.exc import ArgumentError, DBAPIError
+from sqlalchemy.exc import ArgumentError, DBAPIError, PendingRollbackError
 
 from starload.errors import StarloadError, TransientError, UsageError
 
@@ -32,10 +33,24 @@ class Database:
 
     def __init__(self, connection: sa.Connection) -> None:
         self.connection = connection
-        self._turn = RLock()
+        self._lock = RLock()
+        self._failure: Exception | None = None
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        """A thread that finds the transaction broken gets the error that broke it, whoever met that."""
+        with self._lock:
+            try:
+                yield
+                return
+            except (DBAPIError, PendingRollbackError, psycopg2.Error) as error:
+                if not (self._failure and _is_aftermath(error)):
+                    self._failure = error
+                    raise
+            raise self._failure
 
     def execute(self, statement: sa.Executable, rows: Any = None) -> Any:
-        with self._turn:
+        with self._turn():
             return self.connection.execute(statement, rows)
 
     def rows(self, statement: sa.Executable) -> Sequence[Any]:
@@ -46,12 +61,12 @@ class Database:
 
     def verbatim(self, sql: str) -> Any:
         """Runs SQL in which `%` and `:` mean what they mean to Postgres."""
-        with self._turn:
+        with self._turn():
             return self.connection.exec_driver_sql(sql, execution_options={"no_parameters": True})
 
     @contextmanager
     def cursor(self) -> Iterator[Any]:
-        with self._turn:
+        with self._turn():
             if not self.connection.in_transaction():
                 self.connection.begin()
             with self.connection.connection.cursor() as cursor:  # type: ignore[attr-defined]
@@ -125,7 +140,9 @@ def explained() -> Iterator[None]:
     except (DBAPIError, psycopg2.Error) as error:
         first: BaseException = error
         # Rolling back on a connection that is lost fails too, and says less.
-        while isinstance(first.__context__, DBAPIError | psycopg2.Error):
+        while isinstance(first.__context__, DBAPIError | psycopg2.Error) and not _is_aftermath(
+            first.__context__
+        ):
             first = first.__context__
         code, message = failure(first)
         if code is None and any(sign in message for sign in _REFUSED):
@@ -145,6 +162,11 @@ def failure(error: BaseException) -> tuple[str | None, str]:
     """A database error's SQLSTATE, and its message without the statement or a row's values."""
     cause: Any = getattr(error, "orig", error)
     return cause.pgcode, cause.diag.message_primary or " ".join(str(cause).split())
+
+
+def _is_aftermath(error: BaseException) -> bool:
+    cause = getattr(error, "orig", error)
+    return isinstance(cause, InFailedSqlTransaction | PendingRollbackError | psycopg2.InterfaceError)
 
 
 def _parse(url: str) -> sa.URL:

@@ -6,6 +6,7 @@ reach into its range. Rows then come to Postgres in the order of its index, whic
 
 from dataclasses import dataclass
 from itertools import groupby, pairwise
+from operator import itemgetter
 
 import numpy as np
 import pyarrow as pa
@@ -14,9 +15,9 @@ import pyarrow.compute as pc
 from starload.model.fact import Fact
 from starload.stages.job import Job
 from starload.stages.work import Work
-from starload.transform.frames import folded, joined, mask, numbers, ranks, whole
+from starload.transform.frames import folded, joined, mask, numbers, put, ranks, whole
 
-BUCKET_ROWS = 120_000
+BUCKET_ROWS = 150_000
 SLICE_BYTES = 2 << 20
 _SAMPLES = 128
 """The keys that are drawn for each bucket's worth of rows."""
@@ -41,7 +42,10 @@ class Sorter:
     def write(self, work: Work, name: str, fact: Fact, rows: pa.Table) -> dict[str, pa.Table]:
         """Writes a part, and gives what `buckets_of` and `read_bucket` need to know of it."""
         key = _key(fact, rows)
-        order = np.argsort(ranks(key, key.column_names), kind="stable")
+        # With each row's number below its rank, numpy's quickest sort is a stable one.
+        order = (
+            np.sort(ranks(key, key.column_names).astype(np.int64) << 32 | np.arange(len(rows))) & 2**32 - 1
+        )
         ends = np.unique(np.linspace(0, len(rows), self.slices + 1).astype(np.int64))
         work.write(name, pc.take(rows, order, boundscheck=False), ends[1:])
         fences = {
@@ -52,8 +56,9 @@ class Sorter:
             "last": _texts(key.take(order[ends[1:] - 1])),
         }
         # Drawn evenly by file and line, so that the buckets, and so the ids, don't depend on who read what.
-        lots = (numbers(rows["_line"]) * _GOLDEN_RATIO + numbers(rows["_file"]) * np.sqrt(2)) % 1
-        return {"fences": pa.table(fences), "sample": pa.table({"key": _texts(key.filter(lots < self.odds))})}
+        lots = numbers(rows["_line"]) * _GOLDEN_RATIO + numbers(rows["_file"]) * np.sqrt(2)
+        drawn = key.filter(lots - np.floor(lots) < self.odds)
+        return {"fences": pa.table(fences), "sample": pa.table({"key": _texts(drawn)})}
 
 
 def sorter_for(size: int) -> Sorter | None:
@@ -76,16 +81,17 @@ def read_bucket(job: Job, fact: Fact, bucket: Bucket) -> tuple[pa.Table, int]:
         return job.gathered(fact.source, "rows").combine_chunks(), 0
     fences = job.gathered(fact.source, "fences")
     is_past, is_reached = _below(fences["last"], bucket.low), _below(fences["first"], bucket.high)
-    wanted = groupby(fences.filter(is_reached & ~is_past).to_pylist(), lambda fence: fence["part"])
+    is_inside = ~_below(fences["first"], bucket.low) & _below(fences["last"], bucket.high)
+    wanted = put(fences, is_inside=is_inside).filter(is_reached & ~is_past).to_pylist()
     before, runs = int(np.asarray(fences["rows"])[is_past].sum()), []
-    for name, slices in ((name, list(slices)) for name, slices in wanted):
-        rows = job.work.read(name, [fence["slice"] for fence in slices])
-        # Only the outer slices can hold keys of other buckets.
-        head, tail = rows[: slices[0]["rows"]], rows[len(rows) - slices[-1]["rows"] :]
-        start = int(_below(_texts(_key(fact, head)), bucket.low).sum())
-        stop = len(rows) - int((~_below(_texts(_key(fact, tail)), bucket.high)).sum())
-        before += start
-        runs.append(rows[start:stop])
+    for name, slices in ((name, [*found]) for name, found in groupby(wanted, itemgetter("part"))):
+        for fence, rows in zip(slices, job.work.slices(name, [f["slice"] for f in slices]), strict=True):
+            start, stop = 0, len(rows)
+            if not fence["is_inside"]:
+                keys = _texts(_key(fact, rows))
+                start, stop = (int(_below(keys, bound).sum()) for bound in (bucket.low, bucket.high))
+            before += start
+            runs.append(rows[start:stop])
     return pa.concat_tables(runs).combine_chunks(), before
 
 

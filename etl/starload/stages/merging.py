@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack
 from itertools import chain, islice
 
+import pyarrow as pa
 import sqlalchemy as sa
 
 from starload.load import calendar, keys, ledger, rejects
@@ -56,8 +57,11 @@ class Layer:
                 calendar.extend(self.merge, self.star[CALENDAR], min(days), max(days))
             for fact, buckets in zip(unstaged, chain(begun, coming), strict=True):
                 totals[fact.name] = load_fact(self.db, self.job, fact, buckets, self.merge.load_id)
-        for fact in unstaged:  # No file can be refused any more, and the indexes need the memory.
-            self.job.work.discard(self.extracted[fact.source].tables["rows"])
+        # No file can be refused any more, and a Postgres on this machine needs the memory for its indexes.
+        self.job.work.discard(
+            part for fact in unstaged for part in self.extracted[fact.source].tables["rows"]
+        )
+        pa.default_memory_pool().release_unused()
         self.staging = Staging(self.db, self.job.plan.token)
         self.summaries = Summaries(self.db, self.star, self.staging)
         self.built |= {fact.name: self.job.built(fact.name) for fact in self.facts}

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TypeVar
 
 import pyarrow as pa
+from fsspec.implementations.local import LocalFileSystem
 from pydantic import BaseModel
 
 from starload.extract.remote import filesystem
@@ -14,6 +15,7 @@ from starload.project import Project
 from starload.settings import setting
 
 M = TypeVar("M", bound=BaseModel)
+_SERIAL = pa.ipc.IpcReadOptions(use_threads=False)
 
 
 class Work:
@@ -32,7 +34,7 @@ class Work:
 
     def discard(self, names: Iterable[str]) -> None:
         for name in names:
-            self._system.rm_file(f"{self._folder}/{name}.arrow")
+            self._system.rm_file(self._path(name))
 
     def save(self, name: str, note: BaseModel) -> None:
         self._system.pipe_file(f"{self._folder}/{name}.json", note.model_dump_json().encode())
@@ -47,21 +49,27 @@ class Work:
             rows = table.combine_chunks()  # So that each slice is one batch.
             pieces = [rows[start:end] for start, end in pairwise([0, *ends])]
         with (
-            self._system.open(f"{self._folder}/{name}.arrow", "wb") as file,
+            self._system.open(self._path(name), "wb") as file,
             # A slice's columns are small, and the system takes them twice as fast in large pieces.
-            pa.output_stream(file, buffer_size=1 << 20) as buffered,
+            pa.output_stream(file, buffer_size=1 << 18) as buffered,
             pa.ipc.new_file(buffered, table.schema) as writer,
         ):
             for piece in pieces:
                 writer.write_table(piece)
 
-    def read(self, name: str, slices: Iterable[int] | None = None) -> pa.Table:
-        # An object store would otherwise read far ahead for every slice.
-        with self._system.open(f"{self._folder}/{name}.arrow", "rb", cache_type="none") as file:
-            reader = pa.ipc.open_file(file, options=pa.ipc.IpcReadOptions(use_threads=False))
-            return (
-                reader.read_all() if slices is None else pa.Table.from_batches(map(reader.get_batch, slices))
-            )
+    def read(self, name: str) -> pa.Table:
+        with self._system.open(self._path(name), "rb") as file:
+            return pa.ipc.open_file(file, options=_SERIAL).read_all()
+
+    def slices(self, name: str, numbers: list[int]) -> list[pa.Table]:
+        """A local file is mapped, so that only the rows in use are read. An object store mustn't read ahead."""
+        path, is_local = self._path(name), isinstance(self._system, LocalFileSystem)
+        with pa.memory_map(path) if is_local else self._system.open(path, "rb", cache_type="none") as file:
+            reader = pa.ipc.open_file(file, options=_SERIAL)
+            return [pa.Table.from_batches([reader.get_batch(number)]) for number in numbers]
+
+    def _path(self, name: str) -> str:
+        return f"{self._folder}/{name}.arrow"
 
 
 def work_of(project: Project, name: str = "", is_shared: bool = True) -> Work:

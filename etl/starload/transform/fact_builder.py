@@ -223,9 +223,8 @@ class FactBuilder:
         for link in fact.linked:
             used = self.pool[link.column].slice(len(self.stored))
             offered = self.rules.inferred[link.dimension.name]
-            changes[f"used {link.column}"] = pa.table(
-                {"key": pc.unique(used.filter(pc.is_in(used, offered)))}
-            )
+            keys = pc.unique(used.filter(pc.is_in(used, offered))) if len(offered) else used[:0]
+            changes[f"used {link.column}"] = pa.table({"key": keys})
         return changes
 
     def _totals(self) -> dict[str, pa.Table]:

@@ -67,7 +67,8 @@ def keep(table: pa.Table, wanted: Mask) -> pa.Table:
 def pick(table: pa.Table, positions: Numbers) -> pa.Table:
     """The rows at `positions`, with a row of nulls for -1."""
     if not len(table):
-        return pa.table([pa.nulls(len(positions), kind) for kind in table.schema.types], table.column_names)
+        nulls = {kind: pa.nulls(len(positions), kind) for kind in set(table.schema.types)}
+        return pa.table([nulls[kind] for kind in table.schema.types], table.column_names)
     return table.take(pa.array(positions, mask=positions < 0))
 
 
@@ -119,10 +120,11 @@ def _digits(column: pa.ChunkedArray, ordered: bool) -> tuple[Numbers, int]:
 def distinct(table: pa.Table, names: Sequence[str], last: bool = False) -> pa.Table:
     if table.num_columns == 1 and not last:
         return pa.table([pc.unique(table[0])], table.column_names)
-    kinds, turns = dense(sparse_codes(table, names)), np.arange(len(table), dtype=np.int32)
-    turns, latest = turns if last else turns[::-1], np.zeros(kinds.max(initial=-1) + 1, np.int32)
-    np.maximum.at(latest, kinds, turns)
-    return keep(table, latest.take(kinds) == turns)
+    kinds = dense(sparse_codes(table, names))
+    merit = np.arange(len(table), dtype=np.int32)[:: 1 if last else -1]
+    best = np.zeros(kinds.max(initial=-1) + 1, np.int32)
+    np.maximum.at(best, kinds, merit)
+    return keep(table, best.take(kinds) == merit)
 
 
 def among(rows: pa.Table, others: list[pa.Table], names: list[str]) -> Mask:
@@ -142,7 +144,8 @@ def differ(left: pa.Table, right: pa.Table, names: Iterable[str]) -> Mask:
 
 
 def joined(parts: Sequence[pa.ChunkedArray]) -> pa.ChunkedArray:
-    texts = [part.cast(pa.string()).fill_null("") for part in parts]
+    texts = [part.cast(pa.string()) for part in parts]
+    texts = [text.fill_null("") if text.null_count else text for text in texts]
     return texts[0] if len(texts) == 1 else pc.binary_join_element_wise(*texts, SEPARATOR)
 
 
