@@ -110,14 +110,16 @@ class Handover:
             self.work.remove()
         return result
 
-    def _step(self, name: str, stage: Callable[[Database, Job], None]) -> None:
+    def _step(self, name: str, stage: Callable[[Database, Job], list[str] | None]) -> None:
+        """A stage may name the work files that no later one needs."""
         with connect(self.project.url) as db, self._unless_lost():
             db.take_turn()
             if job := self._due(name, db):
-                stage(db, job)
+                spent = stage(db, job)
                 receipt = _Receipt(staged=_staged(db, job.plan.token))
                 db.commit()
                 self.work.save(f"{name}.receipt", receipt)
+                self.work.discard(spent or [])
 
     @contextmanager
     def _unless_lost(self) -> Iterator[None]:
@@ -185,7 +187,7 @@ class _Buckets(BaseModel):
     """For each bucket, the kinds of its changes and the summaries that it adds to."""
 
 
-def _build_facts(db: Database, job: Job) -> None:
+def _build_facts(db: Database, job: Job) -> list[str]:
     from starload.stages.facts import FactStage, due_facts
 
     for fact in due_facts(job):
@@ -197,17 +199,22 @@ def _build_facts(db: Database, job: Job) -> None:
                     for name, table in tables.items():
                         job.work.write(f"{fact.name}.bucket.{n}.{part}.{name}", table)
         job.work.save(f"{fact.name}.buckets", saved)
+    return [part for fact in due_facts(job) for part in job.extracted(fact.source).tables["rows"]]
 
 
-def _load_facts(db: Database, job: Job) -> None:
-    from starload.stages.facts import due_facts, load_fact, stage_totals
+def _load_facts(db: Database, job: Job) -> list[str]:
+    from starload.stages.facts import due_facts, load_fact, save_totals
     from starload.transform.fact_builder import BuiltBucket
 
+    spent: list[str] = []
+
     def read(prefix: str, names: tuple[list[str], list[str]]) -> BuiltBucket:
+        spent.extend(f"{prefix}.{part}.{n}" for part in (0, 1) for n in names[part])
         changes, totals = ({n: job.work.read(f"{prefix}.{part}.{n}") for n in names[part]} for part in (0, 1))
         return BuiltBucket(changes, totals)
 
     for fact in due_facts(job):
         saved = job.work.recall(f"{fact.name}.buckets", _Buckets).tables
         buckets = (read(f"{fact.name}.bucket.{n}", names) for n, names in enumerate(saved))
-        stage_totals(db, job, load_fact(db, job, fact, buckets))
+        save_totals(job, load_fact(db, job, fact, buckets))
+    return spent

@@ -38,40 +38,31 @@ class Summaries:
         self._slices: dict[str, set[Any]] = defaultdict(set)
 
     def add(self, summary: Summary, totals: pa.Table) -> None:
-        if not self.db.is_empty(table := self.star[summary.name]):
-            self.staging.append(summary.name, "totals", totals)
-            self.add_staged(summary)
-            return
-        keys.bare_if_empty(self.db, table, len(totals))
-        copy_in(self.db, table, totals)
-        keys.restore(self.db, keys.indexes(table))
+        if self.db.is_empty(table := self.star[summary.name]):
+            keys.bare_if_empty(self.db, table, len(totals))
+            copy_in(self.db, table, totals)
+            keys.restore(self.db, keys.indexes(table))
+        elif len(totals):
+            self._merge(summary, totals)
         for rollup in self.star.warehouse.summaries_of(summary.name):
             self._slices[rollup.name].update(pc.unique(totals[rollup.grain[0]]).to_pylist())
 
-    def add_staged(self, summary: Summary) -> None:
-        if (totals := self.staging.analyze(summary.name, "totals")) is None:
-            return
-        db, table = self.db, self.star[summary.name]
-        filled = (sa.func.count(totals.c[name]) for name in summary.grain)
-        rows, *counts = db.execute(sa.select(sa.func.count(), *filled).select_from(totals)).one()
-        keys.bare_if_empty(db, table, rows)
+    def _merge(self, summary: Summary, totals: pa.Table) -> None:
+        db, staged = self.db, self.staging.create(summary.name, "totals", totals.schema)
+        copy_in(db, staged, totals)
+        self.staging.analyze(summary.name, "totals")
         # Arrays of nulls are equal, and unlike "is not distinct from" they can be hashed.
-        same = ["kept.{0} = added.{0}" if n == rows else "array[kept.{0}] = array[added.{0}]" for n in counts]
+        tests = ("kept.{0} = added.{0}", "array[kept.{0}] = array[added.{0}]")
         db.verbatim(
             _MERGE.format(
-                summary=db.name(table),
-                totals=db.name(totals),
-                same=" and ".join(
-                    test.format(db.quote(n)) for test, n in zip(same, summary.grain, strict=True)
-                ),
+                summary=db.name(self.star[summary.name]),
+                totals=db.name(staged),
+                same=" and ".join(tests[totals[n].null_count > 0].format(db.quote(n)) for n in summary.grain),
                 sums=", ".join("{0} = kept.{0} + added.{0}".format(db.quote(n)) for n in summary.totals),
                 columns=", ".join(map(db.quote, summary.stored)),
                 values=", ".join(f"added.{db.quote(n)}" for n in summary.stored),
             )
         )
-        keys.restore(db, keys.indexes(table))
-        for rollup in self.star.warehouse.summaries_of(summary.name):
-            self._touch(rollup, sa.select(totals.c[rollup.grain[0]]))
         self.staging.drop(summary.name, "totals")
 
     @contextmanager

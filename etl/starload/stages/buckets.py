@@ -17,7 +17,7 @@ from starload.stages.job import Job
 from starload.stages.work import Work
 from starload.transform.frames import folded, joined, mask, numbers, put, ranks, whole
 
-BUCKET_ROWS = 150_000
+BUCKET_ROWS = 120_000
 SLICE_BYTES = 2 << 20
 _SAMPLES = 128
 """The keys that are drawn for each bucket's worth of rows."""

@@ -123,8 +123,15 @@ def load_fact(
     return totals
 
 
-def stage_totals(db: Database, job: Job, totals: Totals) -> None:
-    staging = Staging(db, job.plan.token)
-    for summary, rows in totals.result():
-        staging.drop(summary.name)
-        staging.append(summary.name, "totals", rows)
+def save_totals(job: Job, totals: Totals) -> None:
+    found = {summary.name: rows for summary, rows in totals.result()}
+    for summary in totals.summaries:
+        job.work.write(
+            f"{summary.name}.totals", found.get(summary.name, schema_of(summary.stored).empty_table())
+        )
+
+
+def saved_totals(job: Job, fact: Fact) -> Totals:
+    totals = Totals(job.warehouse.summaries_of(fact.name))
+    totals.add({s.name: rows for s in totals.summaries if len(rows := job.work.read(f"{s.name}.totals"))})
+    return totals

@@ -22,7 +22,7 @@ from starload.model.delivery import OUTCOMES, Tally
 from starload.model.fact import Fact
 from starload.model.result import LoadResult
 from starload.model.warehouse import CALENDAR
-from starload.stages.facts import FactStage, due_facts, load_fact
+from starload.stages.facts import FactStage, due_facts, load_fact, saved_totals
 from starload.stages.job import Job
 from starload.stages.outdated import follow_attributes
 from starload.transform.fact_builder import BuiltBucket
@@ -69,7 +69,7 @@ class Layer:
             self._add_inferred(fact)
         self.db.verbatim("set constraints all immediate")
         for fact in self.facts:
-            self._merge_fact(fact, totals.get(fact.name, Totals([])))
+            self._merge_fact(fact, saved_totals(self.job, fact) if is_staged else totals[fact.name])
         self._note_additions()
         for fact in self.facts:
             self._remove_replaced(fact)
@@ -115,7 +115,7 @@ class Layer:
                 is_missing = ~sa.exists().where(key_of(table) == key)
                 self.merge.insert(table, offered, key.in_(sa.select(used)), is_missing)
 
-    def _merge_fact(self, fact: Fact, unstaged: Totals) -> None:
+    def _merge_fact(self, fact: Fact, totals: Totals) -> None:
         table = self.star[fact.name]
         self.merge.update(table, self.staging.analyze(fact.name, "updates"))
         if (inserts := self.staging.get(fact.name, "inserts")) is not None:
@@ -123,12 +123,10 @@ class Layer:
             self.merge.insert(table, inserts)
         self.merge.insert(self.star.former(fact), self.staging.get(fact.name, "former"))
         with ThreadPoolExecutor(1, "starload-sum") as pool:  # Python would only wait for the indexes.
-            sums = pool.submit(unstaged.result)
+            sums = pool.submit(totals.result)
             keys.restore(self.db, keys.indexes(table))
         for summary, rows in sums.result():
             self.summaries.add(summary, rows)
-        for summary in self.job.warehouse.summaries_of(fact.name):
-            self.summaries.add_staged(summary)
 
     def _note_additions(self) -> None:
         for name, built in self.built.items():

@@ -10,7 +10,7 @@ from starload.load.database import Database, connect
 from starload.load.staging import Staging
 from starload.model.fact import Fact
 from starload.stages.buckets import Bucket, buckets_of
-from starload.stages.facts import FactStage, stage_totals
+from starload.stages.facts import FactStage, save_totals
 from starload.stages.job import Built, Job
 from starload.stages.outcomes import note
 from starload.transform.summaries import Totals
@@ -33,7 +33,7 @@ def stage_fact_elsewhere(db: Database, job: Job, fact: Fact) -> None:
         built.add(outcome)
         totals.add({name: job.work.read(f"{name}.{bucket.number}") for name in summaries})
     stage.conclude(built)
-    stage_totals(db, job, totals)
+    save_totals(job, totals)
 
 
 def _stage(name: str, job: Job, bucket: Bucket) -> tuple[Built, list[str]]:

@@ -33,8 +33,8 @@ class Work:
             self._system.rm(self._folder, recursive=True)
 
     def discard(self, names: Iterable[str]) -> None:
-        for name in names:
-            self._system.rm_file(self._path(name))
+        if paths := [self._path(name) for name in names]:
+            self._system.rm(paths)
 
     def save(self, name: str, note: BaseModel) -> None:
         self._system.pipe_file(f"{self._folder}/{name}.json", note.model_dump_json().encode())

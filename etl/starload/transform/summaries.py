@@ -67,7 +67,7 @@ class Totals:
         for summary in (summary for summary in self.summaries if summary.name in contributed):
             parts = self._parts[summary.name]
             parts.append(contributed[summary.name])
-            if sum(map(len, parts[1:])) > max(1_500_000, len(parts[0])):
+            if sum(map(len, parts[1:])) > max(1_000_000, len(parts[0])):
                 parts[:] = [combined(summary, parts)]
 
     def result(self) -> list[tuple[Summary, pa.Table]]:
