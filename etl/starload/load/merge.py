@@ -73,9 +73,8 @@ class Merge:
     def changed(self, table: sa.Table) -> sa.SelectBase:
         """The rows that the load inserted or updated, as they are now."""
         added = self.added(table)
-        lowest = sa.select(sa.func.min(key_of(table))).scalar_subquery()
-        if self.db.scalar(sa.select(self.added(table, lowest))):
-            return sa.select(table)
+        if self.db.scalar(sa.select(added).select_from(table).order_by(key_of(table)).limit(1)):
+            return sa.select(table)  # Even its oldest row is new.
         if not self.db.scalar(sa.select(sa.exists().where(self.journalled(table)))):
             return sa.select(table).where(added)
         updated = key_of(table).in_(sa.select(journal.c.key).where(self.journalled(table)))

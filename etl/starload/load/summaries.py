@@ -42,15 +42,16 @@ class Summaries:
             keys.bare_if_empty(self.db, table, len(totals))
             copy_in(self.db, table, totals)
             keys.restore(self.db, keys.indexes(table))
-        elif len(totals):
+        else:
             self._merge(summary, totals)
         for rollup in self.star.warehouse.summaries_of(summary.name):
             self._slices[rollup.name].update(pc.unique(totals[rollup.grain[0]]).to_pylist())
 
     def _merge(self, summary: Summary, totals: pa.Table) -> None:
-        db, staged = self.db, self.staging.create(summary.name, "totals", totals.schema)
-        copy_in(db, staged, totals)
-        self.staging.analyze(summary.name, "totals")
+        db = self.db
+        self.staging.append(summary.name, "totals", totals)
+        if (staged := self.staging.analyze(summary.name, "totals")) is None:
+            return
         # Arrays of nulls are equal, and unlike "is not distinct from" they can be hashed.
         tests = ("kept.{0} = added.{0}", "array[kept.{0}] = array[added.{0}]")
         db.verbatim(

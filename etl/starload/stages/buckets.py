@@ -84,7 +84,8 @@ def read_bucket(job: Job, fact: Fact, bucket: Bucket) -> tuple[pa.Table, int]:
     is_inside = ~_below(fences["first"], bucket.low) & _below(fences["last"], bucket.high)
     wanted = put(fences, is_inside=is_inside).filter(is_reached & ~is_past).to_pylist()
     before, runs = int(np.asarray(fences["rows"])[is_past].sum()), []
-    for name, slices in ((name, [*found]) for name, found in groupby(wanted, itemgetter("part"))):
+    for name, found in groupby(wanted, itemgetter("part")):
+        slices = list(found)
         for fence, rows in zip(slices, job.work.slices(name, [f["slice"] for f in slices]), strict=True):
             start, stop = 0, len(rows)
             if not fence["is_inside"]:

@@ -36,8 +36,8 @@ def build_dimensions(db: Database, job: Job) -> None:
         new = new_labels(known, seen)
         every = {name: known.get(name, []) + new[name] for name in seen}
         job.work.save(f"{source}.labels", NewLabels(every=every, new=new))
-    # A savepoint that is rolled back gives up its locks, which `relax_foreign_keys` relies on.
     dimensions = job.warehouse.dimensions.values()
+    # A savepoint that is rolled back gives up its locks, which `relax_foreign_keys` relies on.
     with closing(db.savepoint()), map_ahead(partial(_build, db, job), dimensions, 2) as built:
         for done, (dimension, members) in enumerate(zip(dimensions, built, strict=True), 1):
             _unlearn_the_erased(job, dimension, members)

@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Generator
 from contextlib import closing
-from dataclasses import dataclass, field
 from functools import partial
 
 import pyarrow as pa
@@ -75,8 +74,8 @@ def _read(source: str, sorter: Sorter | None, job: Job, share: list[Delivery]) -
         closing(_typed(job, source, share)) as tables,
         map_ahead(harvest.write, enumerate(tables), 2) as parts,
     ):
-        for part in parts:
-            harvest.add(part)
+        for noted, kept in parts:
+            harvest.add(noted, kept)
         return harvest.finish()
 
 
@@ -117,12 +116,6 @@ def _size(job: Job, deliveries: list[Delivery]) -> int:
     )
 
 
-@dataclass
-class _Part:
-    noted: Extracted
-    kept: dict[str, pa.Table] = field(default_factory=dict)
-
-
 class _Harvest:
     def __init__(self, job: Job, source: str, extracted: Extracted, sorter: Sorter | None) -> None:
         self.job, self.source, self.extracted, self.sorter = job, source, extracted, sorter
@@ -133,7 +126,7 @@ class _Harvest:
         self.links = {f"{link.column}.ids": link for link in (self.fact.linked if self.fact else [])}
         self.kept: dict[str, list[pa.Table]] = {}
 
-    def write(self, numbered: tuple[int, pa.Table]) -> _Part:
+    def write(self, numbered: tuple[int, pa.Table]) -> tuple[Extracted, dict[str, pa.Table]]:
         """Several parts are written at once, and then added in order."""
         (number, rows), fact = numbered, self.fact
         rows, name = with_required_parts(fact, rows) if fact else rows, self._name(f"rows.{number}")
@@ -145,11 +138,11 @@ class _Harvest:
             kept |= self.sorter.write(self.job.work, name, fact, rows)
         else:
             self.job.work.write(name, rows)
-        return _Part(noted, kept)
+        return noted, kept
 
-    def add(self, part: _Part) -> None:
-        self.extracted.add(part.noted)
-        for name, rows in part.kept.items():
+    def add(self, noted: Extracted, kept: dict[str, pa.Table]) -> None:
+        self.extracted.add(noted)
+        for name, rows in kept.items():
             tables = self.kept.setdefault(name, [])
             tables.append(rows)
             # As they grow, only one row stays for each id, or else the last of each kind.
@@ -159,7 +152,7 @@ class _Harvest:
 
     def finish(self) -> Extracted:
         if not self.extracted.tables:
-            self.add(self.write((0, pa.schema([*schema_of(self.columns), *PROVENANCE]).empty_table())))
+            self.add(*self.write((0, pa.schema([*schema_of(self.columns), *PROVENANCE]).empty_table())))
         for name, tables in self.kept.items():
             self.extracted.tables[name] = [self._name(name)]
             self.job.work.write(self._name(name), pa.concat_tables(tables))

@@ -2,13 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack
 from itertools import chain, islice
 
 import pyarrow as pa
 import sqlalchemy as sa
 
+from starload.ahead import map_ahead
 from starload.load import calendar, keys, ledger, rejects
 from starload.load.copy import copy_in
 from starload.load.facts import blank_erased, remove_replaced, repoint
@@ -122,11 +122,10 @@ class Layer:
             keys.bare_if_empty(self.db, table, self.built[fact.name].rows["inserts"])
             self.merge.insert(table, inserts)
         self.merge.insert(self.star.former(fact), self.staging.get(fact.name, "former"))
-        with ThreadPoolExecutor(1, "starload-sum") as pool:  # Python would only wait for the indexes.
-            sums = pool.submit(totals.result)
+        with map_ahead(Totals.result, [totals], 1) as sums:  # Python would only wait for the indexes.
             keys.restore(self.db, keys.indexes(table))
-        for summary, rows in sums.result():
-            self.summaries.add(summary, rows)
+            for summary, rows in next(sums):
+                self.summaries.add(summary, rows)
 
     def _note_additions(self) -> None:
         for name, built in self.built.items():

@@ -32,12 +32,17 @@ def whole(values: pa.Array | pa.ChunkedArray) -> pa.Array:
     return filled[0] if len(filled) == 1 else values.combine_chunks()
 
 
+def or_else(values: pa.Array | pa.ChunkedArray, fill: object) -> pa.Array | pa.ChunkedArray:
+    """With `fill` for its nulls. Arrow's own `fill_null` copies even where there are none."""
+    return values.fill_null(fill) if values.null_count else values
+
+
 def numbers(values: pa.ChunkedArray, null: int = -1) -> Numbers:
-    return np.asarray(values.fill_null(null) if values.null_count else values)
+    return np.asarray(or_else(values, null))
 
 
 def mask(values: pa.ChunkedArray) -> Mask:
-    flags = whole(values.fill_null(False) if values.null_count else values)
+    flags = whole(or_else(values, False))
     bits = np.frombuffer(flags.buffers()[1] or b"", np.uint8)
     # Many times quicker than Arrow's own conversion, which goes bit by bit.
     return np.unpackbits(bits, count=flags.offset + len(flags), bitorder="little")[flags.offset :].view(bool)
@@ -144,8 +149,7 @@ def differ(left: pa.Table, right: pa.Table, names: Iterable[str]) -> Mask:
 
 
 def joined(parts: Sequence[pa.ChunkedArray]) -> pa.ChunkedArray:
-    texts = [part.cast(pa.string()) for part in parts]
-    texts = [text.fill_null("") if text.null_count else text for text in texts]
+    texts = [or_else(part.cast(pa.string()), "") for part in parts]
     return texts[0] if len(texts) == 1 else pc.binary_join_element_wise(*texts, SEPARATOR)
 
 

@@ -21,6 +21,7 @@ from starload.transform.frames import (
     keep,
     mask,
     numbers,
+    or_else,
     put,
     ranks,
     schema_of,
@@ -99,7 +100,7 @@ class _Cells:
     def sum(self, amounts: pa.ChunkedArray, counted: Mask | slice = _ALL) -> pa.Array:
         """Exact: each 128-bit value is added in three pieces, and what they overflow is carried."""
         values = whole(amounts if pa.types.is_decimal(amounts.type) else amounts.cast(pa.decimal128(38, 0)))
-        values = values.fill_null(0) if values.null_count else values
+        values = or_else(values, 0)
         halves = np.frombuffer(values.buffers()[1], np.uint64, 2 * len(values), 16 * values.offset)
         lower, upper, cells = halves[::2][counted], halves[1::2][counted], self._of_row[counted]
         low, middle, high = sums = np.zeros((3, self._size), np.uint64)

@@ -13,7 +13,7 @@ from starload.errors import UsageError
 from starload.model.source import Column, ColumnType
 from starload.transform import rules, words
 from starload.transform.dates import Dates
-from starload.transform.frames import Mask, mask, whole
+from starload.transform.frames import Mask, mask, or_else, whole
 from starload.transform.numbers import Numbers
 from starload.transform.reading import AMBIGUOUS, Parser, Reading, exclusive, occurring, without
 from starload.transform.types import NATIVE, arrow_type
@@ -59,8 +59,7 @@ def _reads_faster_than_it_hashes(texts: pa.Array, column: Column) -> bool:
 
 class Cells:
     def __init__(self, texts: pa.Array | pa.ChunkedArray, column: Column, nulls: Sequence[str] = ()) -> None:
-        texts = whole(texts).cast(pa.string())
-        texts = texts.fill_null("") if texts.null_count else texts
+        texts = or_else(whole(texts).cast(pa.string()), "")
         self._column = column
         self._index = None
         if not _reads_faster_than_it_hashes(texts, column):
