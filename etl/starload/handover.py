@@ -183,38 +183,32 @@ def _staged(db: Database, token: str) -> dict[str, int]:
 
 
 class _Buckets(BaseModel):
-    tables: list[tuple[list[str], list[str]]] = []
-    """For each bucket, the kinds of its changes and the summaries that it adds to."""
+    kinds: list[list[str]] = []
+    """For each bucket, the kinds of its changes."""
 
 
 def _build_facts(db: Database, job: Job) -> list[str]:
-    from starload.stages.facts import FactStage, due_facts
+    from starload.stages.facts import FactStage, due_facts, save_totals
 
     for fact in due_facts(job):
-        saved = _Buckets()
-        with FactStage(db, job, fact).building() as buckets:
-            for n, bucket in enumerate(buckets):
-                saved.tables.append((list(bucket.changes), list(bucket.totals)))
-                for part, tables in enumerate((bucket.changes, bucket.totals)):
-                    for name, table in tables.items():
-                        job.work.write(f"{fact.name}.bucket.{n}.{part}.{name}", table)
+        saved, stage = _Buckets(), FactStage(db, job, fact)
+        with stage.building() as buckets:
+            for n, changes in enumerate(buckets):
+                saved.kinds.append([kind for kind, table in changes.items() if len(table)])
+                for kind in saved.kinds[-1]:
+                    job.work.write(f"{fact.name}.bucket.{n}.{kind}", changes[kind])
+        save_totals(job, stage.totals)
         job.work.save(f"{fact.name}.buckets", saved)
     return [part for fact in due_facts(job) for part in job.extracted(fact.source).tables["rows"]]
 
 
 def _load_facts(db: Database, job: Job) -> list[str]:
-    from starload.stages.facts import due_facts, load_fact, save_totals
-    from starload.transform.fact_builder import BuiltBucket
+    from starload.stages.facts import due_facts, load_fact
 
     spent: list[str] = []
-
-    def read(prefix: str, names: tuple[list[str], list[str]]) -> BuiltBucket:
-        spent.extend(f"{prefix}.{part}.{n}" for part in (0, 1) for n in names[part])
-        changes, totals = ({n: job.work.read(f"{prefix}.{part}.{n}") for n in names[part]} for part in (0, 1))
-        return BuiltBucket(changes, totals)
-
     for fact in due_facts(job):
-        saved = job.work.recall(f"{fact.name}.buckets", _Buckets).tables
-        buckets = (read(f"{fact.name}.bucket.{n}", names) for n, names in enumerate(saved))
-        save_totals(job, load_fact(db, job, fact, buckets))
+        saved = job.work.recall(f"{fact.name}.buckets", _Buckets).kinds
+        names = [{kind: f"{fact.name}.bucket.{n}.{kind}" for kind in kinds} for n, kinds in enumerate(saved)]
+        load_fact(db, job, fact, ({kind: job.work.read(name) for kind, name in of.items()} for of in names))
+        spent += [name for of in names for name in of.values()]
     return spent

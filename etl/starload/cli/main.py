@@ -1,8 +1,5 @@
 """The `starload` command. Its modules import the engine only when a command runs, so `--help` is quick."""
 
-import atexit
-import gc
-import os
 import sys
 from collections.abc import Callable
 
@@ -10,6 +7,7 @@ import typer
 
 from starload.cli import airflow, db, dbt, init, inspecting, loading, mirroring, querying, repairing
 from starload.cli.output import logging_to_stderr, say
+from starload.cli.tuning import tune_process
 from starload.errors import StarloadError
 
 app = typer.Typer(
@@ -40,11 +38,7 @@ app.add_typer(db.app, name="db")
 
 
 def main(arguments: list[str] | None = None) -> None:
-    # Imports make many objects and no garbage; collecting among them, also at exit, is a tenth of a daily load.
-    gc.set_threshold(200_000)
-    atexit.register(gc.freeze)
-    # Or else numpy's idle threads spin for a tenth of a second, on the core that is hashing files.
-    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
+    tune_process()
     try:
         with logging_to_stderr():
             app(arguments, prog_name="starload")

@@ -5,29 +5,27 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
+from pkgutil import resolve_name
 
 import pyarrow as pa
 
 from starload.errors import RefusedFileError
 from starload.extract import context
 from starload.extract.batch import Batch, Reader
-from starload.extract.delimited import Delimited
 from starload.extract.furniture import Furniture
 from starload.extract.header import Matcher, require, required
 from starload.extract.limits import UnreadableError
 from starload.extract.listing import File, open_bytes, unreadable
-from starload.extract.parquet import Parquet
 from starload.extract.replay import read_again
-from starload.extract.workbook import Workbook
 from starload.model.source import Source
 
 __all__ = ["open_file", "peek", "read_again"]
 
 # By a file's first bytes, since its extension often lies. The second is Excel's old format, refused by name.
-_FORMATS: dict[bytes, type[Workbook | Parquet]] = {
-    b"PK\x03\x04": Workbook,
-    b"\xd0\xcf\x11\xe0": Workbook,
-    b"PAR1": Parquet,
+_FORMATS = {
+    b"PK\x03\x04": "workbook:Workbook",
+    b"\xd0\xcf\x11\xe0": "workbook:Workbook",
+    b"PAR1": "parquet:Parquet",
 }
 
 
@@ -73,8 +71,8 @@ def _table(file: File, source: Source, matcher: Matcher) -> Reader:
     """A file's own rows and columns."""
     with _refusing(file):
         with open_bytes(file) as stream:
-            kind = _FORMATS.get(stream.read(4), Delimited)
-        opened = kind(file, source, matcher)
+            kind = _FORMATS.get(stream.read(4), "delimited:Delimited")
+        opened = resolve_name(f"starload.extract.{kind}")(file, source, matcher)
         headers = opened.layout["headers"]
         positions = matcher.positions(headers)
     needed = [name for name in required(source) if name not in source.fill_down]

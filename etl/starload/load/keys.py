@@ -67,6 +67,12 @@ def bare_if_empty(db: Database, table: sa.Table, rows: int) -> None:
         _unless_in_use(db, strip)
 
 
+def bare_dimension(db: Database, star: Star, table: sa.Table, rows: int) -> None:
+    """The same before there is any fact. The blank member stays, and so does the key that facts point at."""
+    if rows >= BULK_ROWS and all(db.is_empty(star[name]) for name in star.warehouse.facts):
+        _unless_in_use(db, lambda: _drop(db, [*table.indexes]))
+
+
 def relax_foreign_keys(db: Database, star: Star, url: str | None, written: int, deleted: int) -> None:
     """Spares this transaction the triggers, where that pays. The referential check stands in for them.
 

@@ -39,7 +39,9 @@ class Summaries:
 
     def add(self, summary: Summary, totals: pa.Table) -> None:
         if self.db.is_empty(table := self.star[summary.name]):
-            keys.bare_if_empty(self.db, table, len(totals))
+            # The facts tell whether this is a bulk load, and the totals whether it pays.
+            facts = pc.sum(totals[ROW_COUNT]).as_py() if len(totals) >= keys.BULK_ROWS / 10 else 0
+            keys.bare_if_empty(self.db, table, facts)
             copy_in(self.db, table, totals)
             keys.restore(self.db, keys.indexes(table))
         else:

@@ -47,7 +47,10 @@ class Sorter:
             np.sort(ranks(key, key.column_names).astype(np.int64) << 32 | np.arange(len(rows))) & 2**32 - 1
         )
         ends = np.unique(np.linspace(0, len(rows), self.slices + 1).astype(np.int64))
-        work.write(name, pc.take(rows, order, boundscheck=False), ends[1:])
+        blank = [
+            n for n in rows.column_names if rows[n].null_count == len(rows) and n not in key.column_names
+        ]
+        work.write(name, pc.take(rows.drop_columns(blank), order, boundscheck=False), ends[1:])
         fences = {
             "part": pa.repeat(name, len(ends) - 1),
             "slice": np.arange(len(ends) - 1),
@@ -58,7 +61,8 @@ class Sorter:
         # Drawn evenly by file and line, so that the buckets, and so the ids, don't depend on who read what.
         lots = numbers(rows["_line"]) * _GOLDEN_RATIO + numbers(rows["_file"]) * np.sqrt(2)
         drawn = key.filter(lots - np.floor(lots) < self.odds)
-        return {"fences": pa.table(fences), "sample": pa.table({"key": _texts(drawn)})}
+        sample = pa.table({"key": _texts(drawn)})
+        return {"fences": pa.table(fences), "sample": sample, "columns": rows.schema.empty_table()}
 
 
 def sorter_for(size: int) -> Sorter | None:
@@ -77,7 +81,7 @@ def buckets_of(job: Job, fact: Fact) -> list[Bucket]:
 
 def read_bucket(job: Job, fact: Fact, bucket: Bucket) -> tuple[pa.Table, int]:
     """Its rows, those of one key in the order in which they came, and how many rows lie before it."""
-    if not bucket.low and bucket.high is None:
+    if "fences" not in job.extracted(fact.source).tables:
         return job.gathered(fact.source, "rows").combine_chunks(), 0
     fences = job.gathered(fact.source, "fences")
     is_past, is_reached = _below(fences["last"], bucket.low), _below(fences["first"], bucket.high)
@@ -93,7 +97,9 @@ def read_bucket(job: Job, fact: Fact, bucket: Bucket) -> tuple[pa.Table, int]:
                 start, stop = (int(_below(keys, bound).sum()) for bound in (bucket.low, bucket.high))
             before += start
             runs.append(rows[start:stop])
-    return pa.concat_tables(runs).combine_chunks(), before
+    filled = pa.concat_tables(runs, promote_options="default").combine_chunks()
+    columns = job.gathered(fact.source, "columns")  # A part leaves out those in which it has no value.
+    return pa.concat_tables([columns, filled], promote_options="default"), before
 
 
 def _key(fact: Fact, rows: pa.Table) -> pa.Table:

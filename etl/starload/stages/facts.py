@@ -23,6 +23,9 @@ from starload.transform.labels import collapse
 from starload.transform.members import Members
 from starload.transform.summaries import Totals
 
+Changes = dict[str, pa.Table]
+"""By kind, such as inserts."""
+
 
 class FactStage:
     """One fact's part in a load. Buckets are independent of each other, so they can be built anywhere."""
@@ -31,12 +34,15 @@ class FactStage:
         self.db, self.job, self.fact = db, job, fact
         self.extracted, self.labels = job.extracted(fact.source), job.labels(fact.source).every
         self.first_key = next_key(db, job.star[fact.name])
-        self._is_empty = [db.is_empty(table) for table in (job.star[fact.name], job.star.former(fact))]
-        self._fetches_aside = False
+        self.is_first, self._has_former = (
+            db.is_empty(job.star[fact.name]),
+            not db.is_empty(job.star.former(fact)),
+        )
+        self._fetches_aside, self.totals = False, Totals(job.warehouse.summaries_of(fact.name))
         dimensions = {link.dimension.name: link.dimension for link in fact.linked}
         self.rules = Rules(
             fact=fact,
-            summaries=job.warehouse.summaries_of(fact.name),
+            summaries=self.totals.summaries,
             members={name: Members(d, job.work.read(f"{name}.members")) for name, d in dimensions.items()},
             inferred={
                 name: job.work.read(f"{name}.inferred")[d.key_column] for name, d in dimensions.items()
@@ -58,37 +64,42 @@ class FactStage:
         return built
 
     @contextmanager
-    def building(self) -> Iterator[Iterator[BuiltBucket]]:
-        """Builds the next buckets on other threads while the caller is busy."""
-        buckets = buckets_of(self.job, self.fact)
+    def building(self, threads: int = 2) -> Iterator[Iterator[Changes]]:
+        """Builds the next buckets on other threads while the caller is busy, and adds up their `totals`."""
+        job, buckets = self.job, buckets_of(self.job, self.fact)
         # Stored rows can be fetched side by side unless this transaction may have changed them already.
         self._fetches_aside = len(buckets) > 1 and not (
-            self._is_empty[0] or self.job.plan.options.dry_run or self.fact.feed.is_derived
+            self.is_first or job.plan.options.dry_run or self.fact.feed.is_derived
         )
-        with map_ahead(self.build, buckets, 2, spare=2) as results:
-            yield self._noted(results, len(buckets))
 
-    def _noted(self, results: Iterator[BuiltBucket], count: int) -> Iterator[BuiltBucket]:
-        built = Built(first_key=self.first_key)
-        for done, result in enumerate(results, 1):
-            note(built, result.counts, result.changes)
-            yield result
-            self.job.progress(f"Loading {self.fact.name}", done, count)
-        self.conclude(built)
+        def build(bucket: Bucket) -> BuiltBucket:
+            self.totals.add((result := self.build(bucket)).totals)
+            return result
+
+        def changes() -> Iterator[Changes]:
+            built = Built(first_key=self.first_key)
+            for done, result in enumerate(results, 1):
+                note(built, result.counts, result.changes)
+                yield result.changes
+                job.progress(f"Loading {self.fact.name}", done, len(buckets))
+            self.conclude(built)
+
+        with map_ahead(build, buckets, threads, spare=4 - threads) as results:
+            yield changes()
 
     def _stored(self, rows: pa.Table) -> tuple[pa.Table, pa.Table]:
         """The current rows of these keys, and their former states."""
         fact, star = self.fact, self.job.star
         current, former = schema_of(fact.working).empty_table(), schema_of(fact.remembered).empty_table()
-        if all(self._is_empty):
+        if self.is_first and not self._has_former:
             return current, former
         groups = rows.select(fact.group)
         with connect(self.job.project.url) if self._fetches_aside else nullcontext(self.db) as db:
             if self._fetches_aside:  # It must not queue for ever behind DDL that waits for this very load.
                 db.verbatim("set local lock_timeout = '1min'")
-            if not self._is_empty[0]:
+            if not self.is_first:
                 current = stored.rows_of(db, stored.working_rows(star, fact), current.schema, groups)
-            if not self._is_empty[1]:
+            if self._has_former:
                 former = stored.rows_of(db, star.former(fact), former.schema, groups)
         return current, former
 
@@ -102,25 +113,23 @@ def due_facts(job: Job) -> list[Fact]:
 
 
 def load_fact(
-    db: Database, job: Job, fact: Fact, buckets: Iterable[BuiltBucket], load_id: int | None = None
-) -> Totals:
-    """Stages the buckets' changes, and adds up their totals.
+    db: Database, job: Job, fact: Fact, buckets: Iterable[Changes], load_id: int | None = None
+) -> None:
+    """Stages the buckets' changes.
 
     Inside the publishing transaction, which gives its `load_id`, new rows go straight into the fact: no one
     sees them before the commit, and they needn't be written twice.
     """
-    staging, totals = Staging(db, job.plan.token), Totals(job.warehouse.summaries_of(fact.name))
+    staging = Staging(db, job.plan.token)
     staging.drop(fact.name)
-    for bucket in buckets:
-        for kind, rows in bucket.changes.items():
+    for changes in buckets:
+        for kind, rows in changes.items():
             if load_id and kind == "inserts":
                 stamped = put(rows, load_id=np.full(len(rows), load_id, np.int32))
                 blank = [name for name in fact.markers if rows[name].null_count == len(rows)]
                 copy_in(db, job.star[fact.name], stamped.drop_columns(blank))
             else:
                 staging.append(fact.name, kind, rows)
-        totals.add(bucket.totals)
-    return totals
 
 
 def save_totals(job: Job, totals: Totals) -> None:

@@ -1,5 +1,6 @@
 """Merges one layer of a load, which is what some sources staged, into the published tables and the ledger."""
 
+import os
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack
@@ -21,11 +22,11 @@ from starload.load.tables import key_of
 from starload.model.delivery import OUTCOMES, Tally
 from starload.model.fact import Fact
 from starload.model.result import LoadResult
+from starload.model.summary import Summary
 from starload.model.warehouse import CALENDAR
-from starload.stages.facts import FactStage, due_facts, load_fact, saved_totals
+from starload.stages.facts import Changes, FactStage, due_facts, load_fact, saved_totals
 from starload.stages.job import Job
 from starload.stages.outdated import follow_attributes
-from starload.transform.fact_builder import BuiltBucket
 from starload.transform.summaries import Totals
 
 
@@ -38,6 +39,7 @@ class Layer:
         self.days = [day for extracted in self.extracted.values() for day in extracted.days]
         self.expected = Counter({name: built.rows["inserts"] for name, built in self.built.items()})
         """By table, the rows that the checks should find written."""
+        self._totals: dict[str, Totals] = {}
 
     def relax_foreign_keys(self, url: str | None) -> None:
         written = sum(self.extracted[fact.source].rows for fact in self.facts)
@@ -47,7 +49,7 @@ class Layer:
     def apply(self, is_staged: bool, earlier_days: list[int]) -> None:
         # Inferred members follow the facts, since only those that an accepted row names are stored.
         self.db.verbatim("set constraints all deferred")
-        unstaged, totals = [] if is_staged else self.facts, {}
+        unstaged = [] if is_staged else self.facts
         with ExitStack() as stack:
             coming = (stack.enter_context(self._building(fact)) for fact in unstaged)
             begun = list(islice(coming, 1))  # The first buckets are built while the dimensions go in.
@@ -56,20 +58,22 @@ class Layer:
                 days = self.days + earlier_days
                 calendar.extend(self.merge, self.star[CALENDAR], min(days), max(days))
             for fact, buckets in zip(unstaged, chain(begun, coming), strict=True):
-                totals[fact.name] = load_fact(self.db, self.job, fact, buckets, self.merge.load_id)
+                load_fact(self.db, self.job, fact, buckets, self.merge.load_id)
         # No file can be refused any more, and a Postgres on this machine needs the memory for its indexes.
         self.job.work.discard(
             part for fact in unstaged for part in self.extracted[fact.source].tables["rows"]
         )
-        pa.default_memory_pool().release_unused()
         self.staging = Staging(self.db, self.job.plan.token)
         self.summaries = Summaries(self.db, self.star, self.staging)
         self.built |= {fact.name: self.job.built(fact.name) for fact in self.facts}
         for fact in self.facts:
             self._add_inferred(fact)
         self.db.verbatim("set constraints all immediate")
+        keys.restore(
+            self.db, (key for name in self.job.warehouse.dimensions for key in self.star[name].indexes)
+        )
         for fact in self.facts:
-            self._merge_fact(fact, saved_totals(self.job, fact) if is_staged else totals[fact.name])
+            self._merge_fact(fact, saved_totals(self.job, fact) if is_staged else self._totals[fact.name])
         self._note_additions()
         for fact in self.facts:
             self._remove_replaced(fact)
@@ -91,12 +95,17 @@ class Layer:
         # Whatever other runs have staged is out of date from here on.
         self.staging.drop()
 
-    def _building(self, fact: Fact) -> AbstractContextManager[Iterator[BuiltBucket]]:
+    def _building(self, fact: Fact) -> AbstractContextManager[Iterator[Changes]]:
         keys.bare_if_empty(self.db, self.star[fact.name], self.extracted[fact.source].rows)
-        return FactStage(self.db, self.job, fact).building()
+        stage = FactStage(self.db, self.job, fact)
+        self._totals[fact.name] = stage.totals
+        # Where every row is new, COPY keeps a core busy, and on two a second builder is only in its way.
+        return stage.building(1 if stage.is_first and (os.cpu_count() or 1) <= 2 else 2)
 
     def _merge_dimensions(self, staging: Staging) -> None:
         for name, dimension in self.job.warehouse.dimensions.items():
+            if self.built[name].first_key == 1:
+                keys.bare_dimension(self.db, self.star, self.star[name], self.built[name].rows["inserts"])
             self.merge.update(self.star[name], staging.analyze(name, "updates"))
             if (inserts := staging.get(name, "inserts")) is not None:
                 self.merge.insert(self.star[name], inserts)
@@ -122,7 +131,7 @@ class Layer:
             keys.bare_if_empty(self.db, table, self.built[fact.name].rows["inserts"])
             self.merge.insert(table, inserts)
         self.merge.insert(self.star.former(fact), self.staging.get(fact.name, "former"))
-        with map_ahead(Totals.result, [totals], 1) as sums:  # Python would only wait for the indexes.
+        with map_ahead(_added_up, [totals], 1) as sums:  # Python would only wait for the indexes.
             keys.restore(self.db, keys.indexes(table))
             for summary, rows in next(sums):
                 self.summaries.add(summary, rows)
@@ -159,3 +168,11 @@ class Layer:
         result.sources[source] = {"read": sum(delivery.read for delivery in deliveries)} | total
         if any(delivery.kind == "new" for delivery in deliveries):
             result.stale.pop(source, None)
+
+
+def _added_up(totals: Totals) -> list[tuple[Summary, pa.Table]]:
+    """Also gives back the builders' memory, which a Postgres on this machine needs for its indexes."""
+    sums = totals.result()
+    for pool in (pa.default_memory_pool(), pa.system_memory_pool()):
+        pool.release_unused()
+    return sums

@@ -13,7 +13,6 @@ from starload.stages.buckets import Bucket, buckets_of
 from starload.stages.facts import FactStage, save_totals
 from starload.stages.job import Built, Job
 from starload.stages.outcomes import note
-from starload.transform.summaries import Totals
 
 
 def stage_fact_elsewhere(db: Database, job: Job, fact: Fact) -> None:
@@ -26,14 +25,13 @@ def stage_fact_elsewhere(db: Database, job: Job, fact: Fact) -> None:
         stage = FactStage(side, job, fact)
         side.commit()
     buckets, built = buckets_of(job, fact), Built(first_key=stage.first_key)
-    totals = Totals(job.warehouse.summaries_of(fact.name))
     for bucket, (outcome, summaries) in zip(
         buckets, job.each(partial(_stage, fact.name), buckets), strict=True
     ):
         built.add(outcome)
-        totals.add({name: job.work.read(f"{name}.{bucket.number}") for name in summaries})
+        stage.totals.add({name: job.work.read(f"{name}.{bucket.number}") for name in summaries})
     stage.conclude(built)
-    save_totals(job, totals)
+    save_totals(job, stage.totals)
 
 
 def _stage(name: str, job: Job, bucket: Bucket) -> tuple[Built, list[str]]:

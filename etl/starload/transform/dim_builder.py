@@ -50,11 +50,11 @@ class DimensionBuilder:
     def _overwrite(self) -> tuple[pd.DataFrame, pd.Index]:
         names = self.dimension.overwritten
         points = [self.said.real.drop_duplicates("member").assign(at=0), self.inferred, self.rows]
-        ordered, changed = history.carry_forward(pd.concat(points)[["member", "at", "row", *names]], names)
+        ordered, changed = history.carry_forward(points, ["member", "at", "row"], names)
         return ordered.drop_duplicates("member", keep="last").set_index("member")[names], changed
 
     def _version(self) -> tuple[pd.DataFrame, pd.Index]:
-        said, names, rows = self.said, self.dimension.history, self.rows.copy()
+        said, names, rows = self.said, self.dimension.history, self.rows.copy(deep=False)
         snapshots = np.array([day_key(day) for day in said.known.snapshots], "int64")
         restating = rows[~rows.dated & self.has_past]
         # A snapshot from the past holds only until the next later one, which restores what it found.
@@ -69,8 +69,8 @@ class DimensionBuilder:
         amended = history.in_force(said.points, restating[restating.again])
         rows.loc[amended.index, "at"] = amended.start.astype("int64")
 
-        points = pd.concat([said.points, restored, self.inferred, rows])
-        ordered, changed = history.carry_forward(points[["member", "at", "row", "key", *names]], names)
+        points = [said.points, restored, self.inferred, rows]
+        ordered, changed = history.carry_forward(points, ["member", "at", "row", "key"], names)
         return history.versions_of(ordered, names, said.stored, said.known.next_key), changed
 
     def _state(self, listed: pa.ChunkedArray | None) -> pd.DataFrame:

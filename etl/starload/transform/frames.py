@@ -89,11 +89,13 @@ def ranks(table: pa.Table, names: Iterable[str]) -> Numbers:
 
 def dense(sparse: Numbers) -> Numbers:
     """The same order and the same ties, in numbers from 0 without gaps."""
+    if (sparse[1:] >= sparse[:-1]).all():
+        return np.append(False, sparse[1:] != sparse[:-1])[: len(sparse)].cumsum(dtype=np.int32)
     if sparse.max(initial=0) > 8 * len(sparse):
         return np.unique(sparse, return_inverse=True)[1]
     occurs = np.zeros(sparse.max(initial=0) + 1, np.int32)
     occurs[sparse] = 1
-    return np.asarray(occurs.cumsum(out=occurs).take(sparse) - 1)
+    return np.asarray(np.subtract(occurs.cumsum(out=occurs), 1, out=occurs).take(sparse))
 
 
 def sparse_codes(table: pa.Table, names: Iterable[str], ordered: bool = False) -> Numbers:
@@ -105,7 +107,9 @@ def sparse_codes(table: pa.Table, names: Iterable[str], ordered: bool = False) -
         digits, base = _digits(column, ordered)
         if size * base >= 2**62:
             combined, size = dense(combined).astype(np.int64), len(table)
-        combined, size = combined * base + digits, size * base
+        combined *= base
+        combined += digits
+        size *= base
     return combined
 
 

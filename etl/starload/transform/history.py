@@ -42,8 +42,11 @@ def stored_points(versions: pd.DataFrame, dated: pd.DataFrame) -> pd.DataFrame:
     return pd.concat([versions[~(has_date & (versions["at"] == FIRST_DAY))], restated.drop(columns="start")])
 
 
-def carry_forward(points: pd.DataFrame, names: list[str]) -> tuple[pd.DataFrame, pd.Index]:
+def carry_forward(
+    parts: list[pd.DataFrame], own: list[str], names: list[str]
+) -> tuple[pd.DataFrame, pd.Index]:
     """Puts points in order and completes them. Also gives the rows that changed something."""
+    points = pd.concat([part.filter([*own, *names]) for part in parts])
     points = points.sort_values(["member", "at", "row"], kind="stable", ignore_index=True)
     if names and points[names].isna().any(axis=None):
         points[names] = points.groupby("member")[names].ffill()
