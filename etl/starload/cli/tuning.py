@@ -6,6 +6,7 @@ import gc
 import os
 import platform
 
+_ONE_HEAP = {"ARROW_DEFAULT_MEMORY_POOL": "system", "MALLOC_ARENA_MAX": "1"}
 _M_ARENA_MAX = -8
 
 
@@ -16,7 +17,7 @@ def tune_process() -> None:
     atexit.register(gc.freeze)
     # Or else numpy's idle threads spin for a tenth of a second, on the core that is hashing files.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
-    # One heap for numpy, Arrow and all threads: what one frees, the next reuses. It saves a fifth of the memory.
-    if platform.libc_ver()[0] == "glibc" and "ARROW_DEFAULT_MEMORY_POOL" not in os.environ:
-        os.environ["ARROW_DEFAULT_MEMORY_POOL"] = "system"
-        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
+    # In one heap for numpy, Arrow and all threads, what one frees the next reuses: a fifth less memory.
+    if platform.libc_ver()[0] == "glibc" and not _ONE_HEAP.keys() & os.environ.keys():
+        os.environ.update(_ONE_HEAP)
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)  # Only the processes that start later read the variable.

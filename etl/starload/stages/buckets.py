@@ -4,6 +4,7 @@ Each part is sorted as it is written, and cut into slices. A bucket takes from e
 reach into its range. Rows then come to Postgres in the order of its index, which is much quicker for it.
 """
 
+from bisect import bisect
 from dataclasses import dataclass
 from itertools import groupby, pairwise
 from operator import itemgetter
@@ -17,7 +18,7 @@ from starload.stages.job import Job
 from starload.stages.work import Work
 from starload.transform.frames import folded, joined, mask, numbers, put, ranks, whole
 
-BUCKET_ROWS = 120_000
+BUCKET_ROWS = 160_000
 SLICE_BYTES = 2 << 20
 _SAMPLES = 128
 """The keys that are drawn for each bucket's worth of rows."""
@@ -31,6 +32,8 @@ class Bucket:
     number: int
     low: str
     high: str | None
+    last_of: list[str]
+    """The parts that no later bucket reads."""
 
 
 @dataclass(frozen=True)
@@ -40,13 +43,14 @@ class Sorter:
     """The chance that a row's key is drawn for the sample."""
 
     def write(self, work: Work, name: str, fact: Fact, rows: pa.Table) -> dict[str, pa.Table]:
-        """Writes a part, and gives what `buckets_of` and `read_bucket` need to know of it."""
+        """Writes a part, and gives what `Parts` needs to know of it."""
         key = _key(fact, rows)
         # With each row's number below its rank, numpy's quickest sort is a stable one.
         order = (
             np.sort(ranks(key, key.column_names).astype(np.int64) << 32 | np.arange(len(rows))) & 2**32 - 1
         )
         ends = np.unique(np.linspace(0, len(rows), self.slices + 1).astype(np.int64))
+        # A column without a value takes as much room as a full one. `columns` brings it back.
         blank = [
             n for n in rows.column_names if rows[n].null_count == len(rows) and n not in key.column_names
         ]
@@ -71,35 +75,48 @@ def sorter_for(size: int) -> Sorter | None:
     return Sorter(slices, _SAMPLES / BUCKET_ROWS) if slices >= 4 else None
 
 
-def buckets_of(job: Job, fact: Fact) -> list[Bucket]:
-    extracted = job.extracted(fact.source)
-    drawn = job.gathered(fact.source, "sample")["key"] if "sample" in extracted.tables else pa.array([""])
-    bounds = pc.unique(whole(drawn).sort()[:: min(_SAMPLES, BUCKET_ROWS)]).to_pylist()
-    edges = pairwise(["", *bounds[1:], None])
-    return [Bucket(n, low, high) for n, (low, high) in enumerate(edges)] if extracted.rows else []
+class Parts:
+    """A fact's extracted rows. Unless they were sorted, they are one bucket."""
 
+    def __init__(self, job: Job, fact: Fact) -> None:
+        self._job, self._fact, self._extracted = job, fact, job.extracted(fact.source)
+        self._is_sorted = "fences" in self._extracted.tables
+        if self._is_sorted:
+            self._fences, self._columns = (
+                job.gathered(fact.source, n).combine_chunks() for n in ("fences", "columns")
+            )
 
-def read_bucket(job: Job, fact: Fact, bucket: Bucket) -> tuple[pa.Table, int]:
-    """Its rows, those of one key in the order in which they came, and how many rows lie before it."""
-    if "fences" not in job.extracted(fact.source).tables:
-        return job.gathered(fact.source, "rows").combine_chunks(), 0
-    fences = job.gathered(fact.source, "fences")
-    is_past, is_reached = _below(fences["last"], bucket.low), _below(fences["first"], bucket.high)
-    is_inside = ~_below(fences["first"], bucket.low) & _below(fences["last"], bucket.high)
-    wanted = put(fences, is_inside=is_inside).filter(is_reached & ~is_past).to_pylist()
-    before, runs = int(np.asarray(fences["rows"])[is_past].sum()), []
-    for name, found in groupby(wanted, itemgetter("part")):
-        slices = list(found)
-        for fence, rows in zip(slices, job.work.slices(name, [f["slice"] for f in slices]), strict=True):
-            start, stop = 0, len(rows)
-            if not fence["is_inside"]:
-                keys = _texts(_key(fact, rows))
-                start, stop = (int(_below(keys, bound).sum()) for bound in (bucket.low, bucket.high))
-            before += start
-            runs.append(rows[start:stop])
-    filled = pa.concat_tables(runs, promote_options="default").combine_chunks()
-    columns = job.gathered(fact.source, "columns")  # A part leaves out those in which it has no value.
-    return pa.concat_tables([columns, filled], promote_options="default"), before
+    def buckets(self) -> list[Bucket]:
+        if not (self._is_sorted and self._extracted.rows):
+            return [Bucket(0, "", None, self._extracted.tables["rows"])] if self._extracted.rows else []
+        drawn = whole(self._job.gathered(self._fact.source, "sample")["key"])
+        bounds = pc.unique(drawn.sort()[:: min(_SAMPLES, BUCKET_ROWS)]).to_pylist()[1:]
+        buckets = [Bucket(n, low, high, []) for n, (low, high) in enumerate(pairwise(["", *bounds, None]))]
+        for end in self._fences.group_by("part").aggregate([("last", "max")]).to_pylist():
+            buckets[bisect(bounds, end["last_max"])].last_of.append(end["part"])
+        return buckets
+
+    def read(self, bucket: Bucket) -> tuple[pa.Table, int]:
+        """Its rows, those of one key in the order in which they came, and how many rows lie before it."""
+        job, fact = self._job, self._fact
+        if not self._is_sorted:
+            return job.gathered(fact.source, "rows").combine_chunks(), 0
+        fences = self._fences
+        is_past, is_reached = _below(fences["last"], bucket.low), _below(fences["first"], bucket.high)
+        is_inside = ~_below(fences["first"], bucket.low) & _below(fences["last"], bucket.high)
+        wanted = put(fences, is_inside=is_inside).filter(is_reached & ~is_past).to_pylist()
+        before, runs = int(np.asarray(fences["rows"])[is_past].sum()), []
+        for name, found in groupby(wanted, itemgetter("part")):
+            slices = list(found)
+            for fence, rows in zip(slices, job.work.slices(name, [f["slice"] for f in slices]), strict=True):
+                start, stop = 0, len(rows)
+                if not fence["is_inside"]:
+                    keys = _texts(_key(fact, rows))
+                    start, stop = (int(_below(keys, bound).sum()) for bound in (bucket.low, bucket.high))
+                before += start
+                runs.append(rows[start:stop])
+        filled = pa.concat_tables(runs, promote_options="default").combine_chunks()
+        return pa.concat_tables([self._columns, filled], promote_options="default"), before
 
 
 def _key(fact: Fact, rows: pa.Table) -> pa.Table:

@@ -1,5 +1,6 @@
 """Builds the facts' changes a bucket at a time, and copies them to Postgres."""
 
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 
@@ -13,7 +14,7 @@ from starload.load.database import Database, connect
 from starload.load.merge import next_key
 from starload.load.staging import Staging
 from starload.model.fact import Fact
-from starload.stages.buckets import Bucket, buckets_of, read_bucket
+from starload.stages.buckets import Bucket, Parts
 from starload.stages.job import Built, Job
 from starload.stages.outcomes import note, refuse_the_unusable
 from starload.transform.fact_builder import BuiltBucket, FactBuilder, Rules
@@ -31,13 +32,10 @@ class FactStage:
     """One fact's part in a load. Buckets are independent of each other, so they can be built anywhere."""
 
     def __init__(self, db: Database, job: Job, fact: Fact) -> None:
-        self.db, self.job, self.fact = db, job, fact
+        self.db, self.job, self.fact, self.parts = db, job, fact, Parts(job, fact)
         self.extracted, self.labels = job.extracted(fact.source), job.labels(fact.source).every
         self.first_key = next_key(db, job.star[fact.name])
-        self.is_first, self._has_former = (
-            db.is_empty(job.star[fact.name]),
-            not db.is_empty(job.star.former(fact)),
-        )
+        self._is_empty = [db.is_empty(table) for table in (job.star[fact.name], job.star.former(fact))]
         self._fetches_aside, self.totals = False, Totals(job.warehouse.summaries_of(fact.name))
         dimensions = {link.dimension.name: link.dimension for link in fact.linked}
         self.rules = Rules(
@@ -56,7 +54,7 @@ class FactStage:
     def build(self, bucket: Bucket) -> BuiltBucket:
         """A bucket may give out as many ids as it has rows."""
         fact = self.fact
-        rows, before = read_bucket(self.job, fact, bucket)
+        rows, before = self.parts.read(bucket)
         rows = collapse(rows, self.labels)
         rows, counts = identified(fact, rows, self.rules.members, self.extracted.deliveries)
         built = FactBuilder(self.rules, rows, *self._stored(rows), self.first_key + before).build()
@@ -64,13 +62,18 @@ class FactStage:
         return built
 
     @contextmanager
-    def building(self, threads: int = 2) -> Iterator[Iterator[Changes]]:
-        """Builds the next buckets on other threads while the caller is busy, and adds up their `totals`."""
-        job, buckets = self.job, buckets_of(self.job, self.fact)
+    def building(self, is_publishing: bool = False) -> Iterator[Iterator[Changes]]:
+        """Builds the next buckets on other threads while the caller is busy, and adds up their `totals`.
+
+        A caller that `is_publishing` is no step to be retried, so the work folder shrinks as the fact grows.
+        """
+        job, buckets, is_empty = self.job, self.parts.buckets(), self._is_empty[0]
         # Stored rows can be fetched side by side unless this transaction may have changed them already.
         self._fetches_aside = len(buckets) > 1 and not (
-            self.is_first or job.plan.options.dry_run or self.fact.feed.is_derived
+            is_empty or job.plan.options.dry_run or self.fact.feed.is_derived
         )
+        # Where every row is new, COPY keeps a core busy, and on two a second builder is only in its way.
+        threads = 1 if is_publishing and is_empty and (os.cpu_count() or 1) <= 2 else 2
 
         def build(bucket: Bucket) -> BuiltBucket:
             self.totals.add((result := self.build(bucket)).totals)
@@ -78,10 +81,12 @@ class FactStage:
 
         def changes() -> Iterator[Changes]:
             built = Built(first_key=self.first_key)
-            for done, result in enumerate(results, 1):
+            for bucket, result in zip(buckets, results, strict=True):
+                if is_publishing:
+                    job.discard(self.fact.source, bucket.last_of)
                 note(built, result.counts, result.changes)
                 yield result.changes
-                job.progress(f"Loading {self.fact.name}", done, len(buckets))
+                job.progress(f"Loading {self.fact.name}", bucket.number + 1, len(buckets))
             self.conclude(built)
 
         with map_ahead(build, buckets, threads, spare=4 - threads) as results:
@@ -91,15 +96,15 @@ class FactStage:
         """The current rows of these keys, and their former states."""
         fact, star = self.fact, self.job.star
         current, former = schema_of(fact.working).empty_table(), schema_of(fact.remembered).empty_table()
-        if self.is_first and not self._has_former:
+        if all(self._is_empty):
             return current, former
         groups = rows.select(fact.group)
         with connect(self.job.project.url) if self._fetches_aside else nullcontext(self.db) as db:
             if self._fetches_aside:  # It must not queue for ever behind DDL that waits for this very load.
                 db.verbatim("set local lock_timeout = '1min'")
-            if not self.is_first:
+            if not self._is_empty[0]:
                 current = stored.rows_of(db, stored.working_rows(star, fact), current.schema, groups)
-            if self._has_former:
+            if not self._is_empty[1]:
                 former = stored.rows_of(db, star.former(fact), former.schema, groups)
         return current, former
 

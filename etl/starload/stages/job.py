@@ -108,6 +108,11 @@ class Job:
         """One of the tables that extraction left."""
         return pa.concat_tables(map(self.work.read, self.extracted(source).tables[name]))
 
+    def discard(self, source: str, parts: list[str]) -> None:
+        """Frees spent parts. If the load starts again, it reads their source again."""
+        self.unread = list(dict.fromkeys([*self.unread, source]))
+        self.work.discard(parts)
+
     def built(self, table: str) -> Built:
         return self.work.recall(f"{table}.built", Built)
 

@@ -1,6 +1,5 @@
 """Merges one layer of a load, which is what some sources staged, into the published tables and the ledger."""
 
-import os
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack
@@ -59,10 +58,6 @@ class Layer:
                 calendar.extend(self.merge, self.star[CALENDAR], min(days), max(days))
             for fact, buckets in zip(unstaged, chain(begun, coming), strict=True):
                 load_fact(self.db, self.job, fact, buckets, self.merge.load_id)
-        # No file can be refused any more, and a Postgres on this machine needs the memory for its indexes.
-        self.job.work.discard(
-            part for fact in unstaged for part in self.extracted[fact.source].tables["rows"]
-        )
         self.staging = Staging(self.db, self.job.plan.token)
         self.summaries = Summaries(self.db, self.star, self.staging)
         self.built |= {fact.name: self.job.built(fact.name) for fact in self.facts}
@@ -99,8 +94,7 @@ class Layer:
         keys.bare_if_empty(self.db, self.star[fact.name], self.extracted[fact.source].rows)
         stage = FactStage(self.db, self.job, fact)
         self._totals[fact.name] = stage.totals
-        # Where every row is new, COPY keeps a core busy, and on two a second builder is only in its way.
-        return stage.building(1 if stage.is_first and (os.cpu_count() or 1) <= 2 else 2)
+        return stage.building(is_publishing=True)
 
     def _merge_dimensions(self, staging: Staging) -> None:
         for name, dimension in self.job.warehouse.dimensions.items():

@@ -9,7 +9,7 @@ from sqlalchemy.dialects.postgresql import insert
 from starload.load.database import Database, connect
 from starload.load.staging import Staging
 from starload.model.fact import Fact
-from starload.stages.buckets import Bucket, buckets_of
+from starload.stages.buckets import Bucket
 from starload.stages.facts import FactStage, save_totals
 from starload.stages.job import Built, Job
 from starload.stages.outcomes import note
@@ -24,7 +24,7 @@ def stage_fact_elsewhere(db: Database, job: Job, fact: Fact) -> None:
         side.verbatim(f"alter table {side.name(done)} add primary key (number)")
         stage = FactStage(side, job, fact)
         side.commit()
-    buckets, built = buckets_of(job, fact), Built(first_key=stage.first_key)
+    buckets, built = stage.parts.buckets(), Built(first_key=stage.first_key)
     for bucket, (outcome, summaries) in zip(
         buckets, job.each(partial(_stage, fact.name), buckets), strict=True
     ):

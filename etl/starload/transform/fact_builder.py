@@ -214,7 +214,7 @@ class FactBuilder:
         was_stored[numbers(self.stored["_identity"])] = True
         final = self.pool.slice(len(self.stored)).select(list(fact.stored))
         changes = {
-            "inserts": final.take(written[(written >= 0) & ~was_stored]),
+            "inserts": pc.take(final, written[(written >= 0) & ~was_stored], boundscheck=False),
             "updates": final.take(written[(written >= 0) & was_stored]),
             "former": self.former.slice(self.old_former).drop_columns(["_group", "_identity"]),
             "confirmed": pa.concat_tables(self.confirmed),

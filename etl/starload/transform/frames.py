@@ -89,8 +89,6 @@ def ranks(table: pa.Table, names: Iterable[str]) -> Numbers:
 
 def dense(sparse: Numbers) -> Numbers:
     """The same order and the same ties, in numbers from 0 without gaps."""
-    if (sparse[1:] >= sparse[:-1]).all():
-        return np.append(False, sparse[1:] != sparse[:-1])[: len(sparse)].cumsum(dtype=np.int32)
     if sparse.max(initial=0) > 8 * len(sparse):
         return np.unique(sparse, return_inverse=True)[1]
     occurs = np.zeros(sparse.max(initial=0) + 1, np.int32)
