@@ -20,11 +20,14 @@ from starload.transform.summaries import combined
 ORDERS = ["1", "10", "9", "a", "A", "a b", "a-1", "Z", "é", "Ω", "~", "1" * 80]
 
 
-def test_a_key_is_in_one_bucket_however_it_is_spelled(shop, monkeypatch):
+@pytest.fixture
+def cut_small(monkeypatch):
     monkeypatch.setattr(buckets, "BUCKET_ROWS", 5)
     monkeypatch.setattr(buckets, "SLICE_BYTES", 500)
     monkeypatch.setattr(chunks, "CHUNK_ROWS", 17)
 
+
+def test_a_key_is_in_one_bucket_however_it_is_spelled(shop, cut_small):
     def deliver(name, quantity):
         lines = [
             f"{order},{line},2025-05-05,TEA,ANN,{store},{quantity},1.00,0"
@@ -40,6 +43,31 @@ def test_a_key_is_in_one_bucket_however_it_is_spelled(shop, monkeypatch):
     assert shop.rows("select sum(revenue), sum(orders) from sales_by_store") == [(144, 24)]
 
 
+def test_a_column_may_be_blank_in_some_parts_or_in_all(shop, cut_small):
+    lines = [f"{n:03},,2025-05-05,TEA,{'ANN' if 40 <= n < 60 else ''},N1,1,1.00," for n in range(100)]
+    lines[90] = "090,,2025-05-05,TEA,,N1,one,1.00,"
+    shop.run("\n".join(lines))
+    assert shop.rows("""
+        select customer_id, count(*), count(line_number), sum(total_amount)
+        from fact_sales join dim_customer using (customer_key) group by 1 order by 1
+    """) == [("(walk-in)", 79, 0, 79), ("ANN", 20, 0, 20)]
+    assert shop.rows("select line, raw from starload.rejects") == [(92, lines[90])]
+
+
+def test_the_work_folder_shrinks_as_the_fact_grows(shop, cut_small):
+    left = []
+
+    def count_parts(step, _done, _total):
+        if step == "Loading fact_sales":
+            left.append(len(list(shop.root.glob(".starload/**/sales.*.rows.*"))))
+
+    shop.run(
+        "\n".join(f"{n:03},1,2025-05-05,TEA,ANN,N1,1,1.00,0" for n in range(6 * 17)), progress=count_parts
+    )
+    assert list(dict.fromkeys(left)) == [6, 5, 4, 3, 2, 1, 0]
+    assert shop.revenue == 102
+
+
 @pytest.mark.parametrize("collation", ["C", "und-x-icu"])
 @pytest.mark.parametrize("wanted", [["A", "Z", "a"], ["1", "~"], ["a", "é"], ORDERS, ["none"]])
 def test_stored_rows_are_found_under_any_collation(database_url, collation, wanted):
@@ -52,22 +80,29 @@ def test_stored_rows_are_found_under_any_collation(database_url, collation, want
     assert sorted(found) == sorted({*wanted} & {*ORDERS})
 
 
-@pytest.mark.parametrize("digits", [3, 10, 19, 20, 35])
-def test_totals_are_exact(digits):
-    die, summary = Random(digits), Summary(of="fact", grain=["cell"], measures={"amount": "amount"})
+@pytest.mark.parametrize("size", [10**3, 2**31, 2**32, 10**10, 2**63, 2**64, 10**20, 10**35])
+@pytest.mark.parametrize("is_on_the_edge", [False, True])
+def test_totals_are_exact(size, is_on_the_edge):
+    def units():
+        return (
+            die.choice([-size, size]) + die.randint(-1, 1) if is_on_the_edge else die.randrange(-size, size)
+        )
+
+    die, summary = Random(size), Summary(of="fact", grain=["cell"], measures={"amount": "amount"})
     summary.bind(
         "totals",
         {"cell": KEY, "amount": Column(type="money", digits=38), "row_count": Column(type="integer")},
     )
-    rows = [(die.choice([None, 0, 7, 2**30]), die.randrange(-(10**digits), 10**digits)) for _ in range(500)]
+    rows = [(die.choice([None, 0, 7, 2**30]), units()) for _ in range(500)]
     expected = defaultdict(int)
-    for cell, units in rows:
-        expected[cell] += units
-    columns = [[cell for cell, _ in rows], [Decimal(f"{units}E-4") for _, units in rows], [1] * len(rows)]
+    for cell, amount in rows:
+        expected[cell] += amount
+    columns = [[cell for cell, _ in rows], [Decimal(f"{amount}E-4") for _, amount in rows], [-3] * len(rows)]
     table = pa.table(columns, schema=schema_of(summary.stored))
     total = combined(summary, [table[:123], table[123:]])
     assert total["cell"].to_pylist() == [0, 7, 2**30, None]
     assert total["amount"].to_pylist() == [Decimal(f"{expected[cell]}E-4") for cell in (0, 7, 2**30, None)]
+    assert sum(total["row_count"].to_pylist()) == -1500
 
 
 def test_measures_skip_blanks_and_reversals(shop):

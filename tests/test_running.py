@@ -1,6 +1,7 @@
 """A run as its user sees it: output, exit codes, logs, and what it leaves alone."""
 
 import os
+import platform
 import pty
 import subprocess
 import sys
@@ -33,6 +34,22 @@ def test_help_and_a_run_with_nothing_new_import_nothing_heavy(shop):
     shop.run(SALE)
     assert not imports_of("--help") & {"pandas", "pyarrow", "sqlalchemy"}
     assert not imports_of("run", "--project", shop.root) & {"pandas", "pyarrow", "alembic"}
+
+
+def test_only_the_command_line_chooses_the_allocator(shop):
+    def allocator(call, **settings):
+        show = "import pyarrow; print(pyarrow.default_memory_pool().backend_name)"
+        script = f"import starload.cli.main\ntry: {call}\nfinally: {show}"
+        own = {k: v for k, v in os.environ.items() if not k.startswith(("ARROW_", "MALLOC_"))} | settings
+        done = subprocess.run(
+            [sys.executable, "-c", script], cwd=shop.root, env=own, capture_output=True, check=True
+        )
+        return done.stdout.decode().split()[-1]
+
+    shop.sales(SALE)
+    usual, run = allocator("pass"), "starload.cli.main.main(['run'])"
+    assert allocator(run) == ("system" if platform.libc_ver()[0] == "glibc" else usual)
+    assert allocator(run, ARROW_DEFAULT_MEMORY_POOL=usual) == allocator("starload.run()") == usual
 
 
 def test_json_accounts_for_every_row(shop):
@@ -150,6 +167,20 @@ def test_a_bulk_load_in_many_buckets_equals_a_small_one(tmp_path, shop, monkeypa
     assert orders == sorted(orders)
 
 
+def test_a_dimension_loses_its_index_only_before_there_is_any_fact(shop, monkeypatch):
+    dropped, drop = [], keys._drop
+    monkeypatch.setattr(keys, "BULK_ROWS", 2)
+    monkeypatch.setattr(
+        keys, "_drop", lambda db, some: (drop(db, some), dropped.extend(k.name for k in some))
+    )
+    shop.write("customers.csv", "customer_id")
+    shop.run("1,1,2025-05-05,TEA,,N1,2,3.00,0")
+    shop.write("customers.csv", "customer_id\nANN\nBOB")
+    shop.run()
+    assert [name for name in dropped if name.startswith("dim_")] == ["dim_product_match", "dim_store_match"]
+    assert shop.value("select count(*) from pg_indexes where indexname like 'dim%match'") == 3
+
+
 def test_a_daily_load_waits_for_no_reader(shop):
     shop.run(SALE)
     shop.rows(f"alter database {urlsplit(shop.url).path[1:]} set lock_timeout = '2s'")
@@ -239,3 +270,14 @@ def test_holding_a_file_back_reads_only_its_source_again(shop, caplog):
     assert list(shop.run(keep_going=True).held_back) == ["storage/raw/sales_b.csv"]
     read = [message.split()[1] for message in caplog.messages if message.startswith("Read ")]
     assert read == ["sales:", "products:", "customers:", "stores:", "sales:"]
+
+
+def test_a_fact_that_was_built_survives_a_later_ones_file_being_held_back(shop):
+    shop.declare(
+        sources__visits={"files": "storage/raw/visits*", "columns": {"ticket": "id", "people": "integer"}},
+        facts__fact_visits={"source": "visits", "id": "visit_id", "key": ["ticket"]},
+    )
+    shop.write("visits_a.csv", "ticket,people\nT1,3")
+    shop.write("visits_b.csv", "ticket,people\nT2,many")
+    assert list(shop.run(SALE, keep_going=True).held_back) == ["storage/raw/visits_b.csv"]
+    assert (shop.revenue, shop.value("select sum(people) from fact_visits")) == (5.5, 3)
