@@ -175,10 +175,10 @@ def test_a_dimension_loses_its_index_only_before_there_is_any_fact(shop, monkeyp
     )
     shop.write("customers.csv", "customer_id")
     shop.run("1,1,2025-05-05,TEA,,N1,2,3.00,0")
+    assert shop.value("select count(*) from pg_indexes where indexname like 'dim%match'") == 3
     shop.write("customers.csv", "customer_id\nANN\nBOB")
     shop.run()
     assert [name for name in dropped if name.startswith("dim_")] == ["dim_product_match", "dim_store_match"]
-    assert shop.value("select count(*) from pg_indexes where indexname like 'dim%match'") == 3
 
 
 def test_a_daily_load_waits_for_no_reader(shop):
