@@ -92,6 +92,7 @@ def main(
     rows: int = 2_000_000,
     repeats: int = 3,
     peer: Annotated[list[str] | None, typer.Option(help="Only these peers.")] = None,
+    first_only: Annotated[bool, typer.Option(help="Only the first load, as for more repeats.")] = False,
 ) -> None:
     with bench() as place:
         todo = scenarios(place, rows)
@@ -100,7 +101,7 @@ def main(
         print(
             f"| | {' | '.join(c.name for c in contenders)} | Starload's memory |\n|{'---|' * (len(contenders) + 2)}"
         )
-        for title, exports in todo.items():
+        for title, exports in list(todo.items())[: 1 if first_only else None]:
             times = medians({c.name: partial(c.load, exports) for c in contenders}, repeats)
             if len({repr(c.totals) for c in contenders if c.totals}) != 1:
                 sys.exit(f"{title}: the totals differ: { {c.name: c.totals for c in contenders} }")
