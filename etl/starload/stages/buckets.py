@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from starload.model.fact import Fact
-from starload.stages.job import Job
+from starload.stages.job import Extracted, Job
 from starload.stages.work import Work
 from starload.transform.frames import folded, joined, mask, numbers, put, ranks, whole
 
@@ -78,8 +78,8 @@ def sorter_for(size: int) -> Sorter | None:
 class Parts:
     """A fact's extracted rows. Unless they were sorted, they are one bucket."""
 
-    def __init__(self, job: Job, fact: Fact) -> None:
-        self._job, self._fact, self._extracted = job, fact, job.extracted(fact.source)
+    def __init__(self, job: Job, fact: Fact, extracted: Extracted) -> None:
+        self._job, self._fact, self._extracted = job, fact, extracted
         self._is_sorted = "fences" in self._extracted.tables
         if self._is_sorted:
             self._fences, self._columns = (
@@ -87,8 +87,10 @@ class Parts:
             )
 
     def buckets(self) -> list[Bucket]:
-        if not (self._is_sorted and self._extracted.rows):
-            return [Bucket(0, "", None, self._extracted.tables["rows"])] if self._extracted.rows else []
+        if not self._extracted.rows:
+            return []
+        if not self._is_sorted:
+            return [Bucket(0, "", None, self._extracted.tables["rows"])]
         drawn = whole(self._job.gathered(self._fact.source, "sample")["key"])
         bounds = pc.unique(drawn.sort()[:: min(_SAMPLES, BUCKET_ROWS)]).to_pylist()[1:]
         buckets = [Bucket(n, low, high, []) for n, (low, high) in enumerate(pairwise(["", *bounds, None]))]

@@ -32,8 +32,9 @@ class FactStage:
     """One fact's part in a load. Buckets are independent of each other, so they can be built anywhere."""
 
     def __init__(self, db: Database, job: Job, fact: Fact) -> None:
-        self.db, self.job, self.fact, self.parts = db, job, fact, Parts(job, fact)
+        self.db, self.job, self.fact = db, job, fact
         self.extracted, self.labels = job.extracted(fact.source), job.labels(fact.source).every
+        self.parts = Parts(job, fact, self.extracted)
         self.first_key = next_key(db, job.star[fact.name])
         self._is_empty = [db.is_empty(table) for table in (job.star[fact.name], job.star.former(fact))]
         self._fetches_aside, self.totals = False, Totals(job.warehouse.summaries_of(fact.name))
